@@ -1,0 +1,5 @@
+//! The `gridsight` binary.
+
+fn main() -> std::process::ExitCode {
+    gridsight_cli::main()
+}

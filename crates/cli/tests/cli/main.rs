@@ -1,0 +1,8 @@
+//! The command line, as users run it.
+
+mod datasets;
+mod detect;
+mod methods;
+mod models;
+mod scoring;
+mod training;

@@ -1,0 +1,1 @@
+//! A pure-Rust CPU engine for YOLO inference.

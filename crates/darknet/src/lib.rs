@@ -1,0 +1,1 @@
+//! Darknet cfg and weights files, in and out.

@@ -1,0 +1,1 @@
+//! VOC, COCO and YOLO datasets: reading, checking and writing.

@@ -1,0 +1,123 @@
+//! What the numbers of one network output mean.
+
+use gridsight_geometry::Size;
+use serde::{Deserialize, Serialize};
+
+/// The meaning of one network output. A YOLO version is a choice of these parts.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Head {
+    /// The number of classes.
+    pub classes: usize,
+    /// Where each number lies in the output.
+    pub layout: Layout,
+    /// How four numbers become a box.
+    pub coding: BoxCoding,
+    /// How class outputs become probabilities.
+    pub class_activation: ClassActivation,
+}
+
+/// Where each number lies in a `[channels, rows, cols]` output.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Layout {
+    /// YOLOv2 and later. Channels are `[anchor][tx, ty, tw, th, objectness, classes…]`, the
+    /// output's rows and columns are the grid's, and objectness is a logit.
+    Anchored {
+        /// The shapes that each cell predicts from, in input pixels.
+        anchors: Vec<Size>,
+    },
+    /// YOLOv1. A `[channels, 1, 1]` vector of three blocks over row-major cells:
+    /// `[cell][class]`, `[cell][box]` confidences, and `[cell][box][x, y, w, h]`. A cell's boxes
+    /// share its classes, and confidence is used as it is.
+    Cellwise {
+        /// Cells along each axis: the paper's S.
+        side: usize,
+        /// Boxes in each cell: the paper's B.
+        boxes: usize,
+    },
+}
+
+/// How `(tx, ty, tw, th)` becomes a box.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum BoxCoding {
+    /// YOLOv2 to v4: the offset in the cell is s·σ(tx) − (s−1)/2, and the width anchor·e^tw.
+    Exponential {
+        /// s, which lets a centre reach past its cell when above 1.
+        scale_xy: f32,
+    },
+    /// Darknet's `new_coords`: the same offset, and a width of anchor·(2σ(tw))².
+    Squared {
+        /// s, as for [`Self::Exponential`].
+        scale_xy: f32,
+    },
+    /// YOLOv1: tx is the offset in the cell, and tw the width as a fraction of the input.
+    Direct {
+        /// Whether tw and th are the square roots of those fractions.
+        sqrt: bool,
+    },
+}
+
+/// How class outputs become probabilities.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ClassActivation {
+    /// Each class on its own, as in YOLOv3.
+    Sigmoid,
+    /// The classes compete, as in YOLOv2.
+    Softmax,
+    /// The outputs are the probabilities, as in YOLOv1.
+    Identity,
+}
+
+impl Head {
+    /// A YOLOv3 head with these anchors, in input pixels.
+    pub fn v3(anchors: impl Into<Vec<Size>>, classes: usize) -> Self {
+        Self {
+            classes,
+            layout: Layout::Anchored { anchors: anchors.into() },
+            coding: BoxCoding::Exponential { scale_xy: 1.0 },
+            class_activation: ClassActivation::Sigmoid,
+        }
+    }
+
+    /// A YOLOv1 head with the paper's S, B and C.
+    pub fn v1(side: usize, boxes: usize, classes: usize) -> Self {
+        Self {
+            classes,
+            layout: Layout::Cellwise { side, boxes },
+            coding: BoxCoding::Direct { sqrt: true },
+            class_activation: ClassActivation::Identity,
+        }
+    }
+
+    /// The anchors; empty for a cellwise head.
+    pub fn anchors(&self) -> &[Size] {
+        match &self.layout {
+            Layout::Anchored { anchors } => anchors,
+            Layout::Cellwise { .. } => &[],
+        }
+    }
+
+    /// How many boxes each cell predicts.
+    pub fn boxes_per_cell(&self) -> usize {
+        match &self.layout {
+            Layout::Anchored { anchors } => anchors.len(),
+            Layout::Cellwise { boxes, .. } => *boxes,
+        }
+    }
+
+    /// The channels that the network's output must have. Saturates rather than overflows.
+    pub fn channels(&self) -> usize {
+        match &self.layout {
+            Layout::Anchored { anchors } => {
+                anchors.len().saturating_mul(self.classes.saturating_add(5))
+            }
+            Layout::Cellwise { side, boxes } => {
+                let per_cell = boxes.saturating_mul(5).saturating_add(self.classes);
+                side.saturating_mul(*side).saturating_mul(per_cell)
+            }
+        }
+    }
+}

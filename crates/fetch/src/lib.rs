@@ -1,0 +1,1 @@
+//! Checked downloads of datasets and pretrained weights.

@@ -1,0 +1,1 @@
+//! YOLO object detection: train, score and run detectors.

@@ -1,0 +1,1 @@
+//! Seeded augmentation and batch loading for detector training.

@@ -1,0 +1,1 @@
+//! COCO and VOC detection scores, curves and confusion matrices.

@@ -1,0 +1,129 @@
+//! The primitive operations that every network is made of.
+
+use serde::{Deserialize, Serialize};
+
+/// What a node computes from its inputs. Pairs are `[y, x]`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Op {
+    /// The RGB picture, as (byte/255 − `mean`) / `std`. It is the first node, and only the first.
+    Input {
+        /// Subtracted from each channel.
+        mean: [f32; 3],
+        /// Divides each channel.
+        std: [f32; 3],
+    },
+    /// A convolution. `weight` is `[filters, inputs / groups, size, size]`, `bias` `[filters]`.
+    Conv(Conv),
+    /// A convolution with its own weights at each position. `weight` is
+    /// `[rows, cols, filters, inputs, size, size]` and `bias` is `[filters, rows, cols]`.
+    Local {
+        /// Output channels.
+        filters: usize,
+        /// The kernel's side.
+        size: usize,
+        /// Pixels between windows.
+        stride: usize,
+        /// Zeros added on each side.
+        padding: usize,
+    },
+    /// A fully connected layer over the input flattened as `[channel][row][col]`, which gives
+    /// `[outputs, 1, 1]`. `weight` is `[outputs, inputs]` and `bias` is `[outputs]`.
+    Dense {
+        /// Output channels.
+        outputs: usize,
+    },
+    /// The largest value in each window.
+    MaxPool(Pool),
+    /// Each channel's mean, as `[channels, 1, 1]`.
+    GlobalMean,
+    /// Nearest-neighbour enlargement.
+    Upsample {
+        /// How many times each row and column is repeated.
+        factor: usize,
+    },
+    /// The inputs' channels, in order.
+    Concat,
+    /// A run of the input's channels.
+    Slice {
+        /// The first channel kept.
+        start: usize,
+        /// How many are kept.
+        channels: usize,
+    },
+    /// The sum of two inputs of one shape.
+    Add,
+    /// The first input times the second, which has the same shape, or is `[channels, 1, 1]`, or
+    /// is `[1, rows, cols]`.
+    Multiply,
+    /// The input times a constant.
+    Scale {
+        /// The constant.
+        factor: f32,
+    },
+    /// The same values in other places.
+    Rearrange {
+        /// Which places.
+        order: Rearrangement,
+    },
+    /// In training, zeroes random values and scales up the rest. Otherwise the identity.
+    Dropout {
+        /// The chance that a value is zeroed.
+        probability: f32,
+    },
+}
+
+/// A convolution's geometry. Along each axis it gives
+/// (in + 2·padding − dilation·(size − 1) − 1) / stride + 1 values, rounded down.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Conv {
+    /// Output channels.
+    pub filters: usize,
+    /// The kernel's side.
+    pub size: usize,
+    /// Pixels between windows, as `[y, x]`.
+    pub stride: [usize; 2],
+    /// Zeros added on each side.
+    pub padding: usize,
+    /// Pixels between the kernel's taps.
+    pub dilation: usize,
+    /// Independent groups of channels; as many as there are channels makes it depthwise.
+    pub groups: usize,
+}
+
+impl Conv {
+    /// An ungrouped convolution, padded by half its `size`.
+    pub fn new(filters: usize, size: usize, stride: usize) -> Self {
+        Self { filters, size, stride: [stride; 2], padding: size / 2, dilation: 1, groups: 1 }
+    }
+}
+
+/// A pooling window. Along each axis it gives (in + before + after − size) / stride + 1 values,
+/// rounded down. Padding never wins, and each side's is less than `size`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pool {
+    /// The window's side.
+    pub size: usize,
+    /// Pixels between windows, as `[y, x]`.
+    pub stride: [usize; 2],
+    /// Padding above and to the left.
+    pub pad_before: usize,
+    /// Padding below and to the right.
+    pub pad_after: usize,
+}
+
+/// A fixed movement of values, by a stride s. Backends run every kind from its table of sources.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rearrangement {
+    /// YOLOv2's reorg, to `[C·s², H/s, W/s]`. It is not space-to-depth.
+    Reorg(usize),
+    /// Reorg with `reverse=1`, to `[C/s², H·s, W·s]`.
+    ReverseReorg(usize),
+    /// Space-to-depth, to `[C·s², H/s, W/s]`.
+    SpaceToDepth(usize),
+    /// Every value moved to s times its row and column, with zeros between: `[C, H·s, W·s]`.
+    Spread(usize),
+}

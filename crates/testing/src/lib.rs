@@ -1,0 +1,31 @@
+//! Where tests find real data and the programs that they compare with.
+//!
+//! A test that calls these is marked `#[ignore = "needs GRIDSIGHT_REFERENCE"]`, so it shows as
+//! skipped. `cargo xtask test` runs such tests too when that variable is set.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+/// The path of `name` in the folder of reference data, such as `data/bccd`.
+pub fn reference(name: &str) -> PathBuf {
+    let folder = std::env::var_os("GRIDSIGHT_REFERENCE").expect("GRIDSIGHT_REFERENCE is not set");
+    let path = PathBuf::from(folder).join(name);
+    assert!(path.exists(), "{} is missing", path.display());
+    path
+}
+
+/// The program `name` of the Python environment that holds the peers, such as `python`.
+/// `cargo xtask test` sets that environment up.
+pub fn peer(name: &str) -> Command {
+    let program =
+        PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../target/peers/bin").join(name);
+    assert!(program.exists(), "{} is missing; `cargo xtask test` installs it", program.display());
+    Command::new(program)
+}
+
+/// Runs `command`, which must succeed, and returns its standard output.
+pub fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}

@@ -1,0 +1,1 @@
+//! Trainable YOLO networks and their losses on libtorch.

@@ -1,0 +1,1 @@
+//! The recipe, loop and checkpoints that train a YOLO detector.
