@@ -1,7 +1,9 @@
 //! What the numbers of one network output mean.
 
-use gridsight_geometry::Size;
+use gridsight_geometry::{ImageSize, Size};
 use serde::{Deserialize, Serialize};
+
+use crate::{Grid, Slot};
 
 /// The meaning of one network output. A YOLO version is a choice of these parts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -71,6 +73,17 @@ pub enum ClassActivation {
     Identity,
 }
 
+/// One of the numbers that a slot predicts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Field {
+    /// One of `(tx, ty, tw, th)`, counted from 0.
+    Box(usize),
+    /// Objectness, which YOLOv1 calls confidence.
+    Objectness,
+    /// The output for one class.
+    Class(usize),
+}
+
 impl Head {
     /// A YOLOv3 head with these anchors, in input pixels.
     pub fn v3(anchors: impl Into<Vec<Size>>, classes: usize) -> Self {
@@ -117,6 +130,47 @@ impl Head {
             Layout::Cellwise { side, boxes } => {
                 let per_cell = boxes.saturating_mul(5).saturating_add(self.classes);
                 side.saturating_mul(*side).saturating_mul(per_cell)
+            }
+        }
+    }
+
+    /// The grid of an output with these rows and columns. A cellwise head has a grid of its own.
+    pub fn grid(&self, input: ImageSize, output_rows: usize, output_cols: usize) -> Grid {
+        match self.layout {
+            Layout::Anchored { .. } => Grid { input, rows: output_rows, cols: output_cols },
+            Layout::Cellwise { side, .. } => Grid { input, rows: side, cols: side },
+        }
+    }
+
+    /// The `[channels, rows, cols]` of the output on `grid`.
+    pub fn output_shape(&self, grid: Grid) -> [usize; 3] {
+        match self.layout {
+            Layout::Anchored { .. } => [self.channels(), grid.rows, grid.cols],
+            Layout::Cellwise { .. } => [self.channels(), 1, 1],
+        }
+    }
+
+    /// Where one of a slot's numbers lies in the output, as `[channel, row, col]`.
+    #[inline]
+    pub fn position(&self, slot: Slot, field: Field) -> [usize; 3] {
+        match self.layout {
+            Layout::Anchored { .. } => {
+                let offset = match field {
+                    Field::Box(index) => index,
+                    Field::Objectness => 4,
+                    Field::Class(class_id) => 5 + class_id,
+                };
+                [slot.anchor * (5 + self.classes) + offset, slot.row, slot.col]
+            }
+            Layout::Cellwise { side, boxes } => {
+                let (cells, cell) = (side * side, slot.row * side + slot.col);
+                let nth_box = cell * boxes + slot.anchor;
+                let channel = match field {
+                    Field::Class(class_id) => cell * self.classes + class_id,
+                    Field::Objectness => cells * self.classes + nth_box,
+                    Field::Box(index) => cells * (self.classes + boxes) + nth_box * 4 + index,
+                };
+                [channel, 0, 0]
             }
         }
     }

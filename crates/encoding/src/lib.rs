@@ -1,7 +1,23 @@
-//! YOLO grids, anchors, target assignment and decoding.
+#![doc = include_str!("../README.md")]
 
+mod anchors;
+mod assign;
+mod coding;
+mod decode;
+mod error;
 mod grid;
 mod head;
+mod labels;
+mod level;
+mod predictions;
 
+pub use anchors::{AnchorFit, fit_anchors};
+pub use assign::{Assignment, Lost, Positive, Targets, assign};
+pub use coding::MAX_EXPONENT;
+pub use decode::decode;
+pub use error::Error;
 pub use grid::{Grid, Slot};
-pub use head::{BoxCoding, ClassActivation, Head, Layout};
+pub use head::{BoxCoding, ClassActivation, Field, Head, Layout};
+pub use labels::{Labels, unpad};
+pub use level::Level;
+pub use predictions::Predictions;

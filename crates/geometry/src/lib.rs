@@ -1,15 +1,19 @@
-//! Boxes, the IoU family and non-maximum suppression.
+#![doc = include_str!("../README.md")]
 
 mod annotation;
 mod detection;
+mod iou;
+mod kept;
 mod nms;
+mod packed;
 mod placement;
 mod rect;
 mod size;
 
 pub use annotation::Annotation;
 pub use detection::{Detection, Truth};
-pub use nms::Overlap;
+pub use iou::{Overlap, best_iou, iou_matrix};
+pub use nms::{Suppression, nms};
 pub use placement::{Placement, ResizeMode};
 pub use rect::{Rect, RelativeBox, Xywh};
 pub use size::{ImageSize, ParseSizeError, Size};

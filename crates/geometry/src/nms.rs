@@ -1,18 +1,105 @@
-//! Non-maximum suppression.
+//! Greedy non-maximum suppression.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
-/// The measure that suppression compares with its threshold.
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Overlap {
-    /// Plain intersection over union.
-    #[default]
-    Iou,
-    /// IoU − (d²/c²)^`exponent`, where d is the distance between the centres and c the diagonal
-    /// of the enclosing box. Darknet's `greedynms` is this with an exponent of 0.6.
-    DistanceIou {
-        /// The power of the distance penalty.
-        exponent: f32,
-    },
+use fearless_simd::{Level, Simd, dispatch};
+
+use crate::kept::Kept;
+use crate::{Detection, Overlap, Rect};
+
+/// The indices of the boxes that survive, by falling score and on ties in the order given.
+///
+/// A box is dropped if its `overlap` with a better box that survived is strictly above
+/// `threshold`. Boxes that do not intersect never suppress each other, so empty boxes survive.
+/// A box whose score is NaN or missing is dropped.
+pub fn nms(rects: &[Rect], scores: &[f32], threshold: f32, overlap: Overlap) -> Vec<usize> {
+    let rule = Suppression { threshold, overlap, across_classes: true, max_detections: usize::MAX };
+    rule.survivors(scores.iter().copied().take(rects.len()), |index| (0, rects[index]))
+}
+
+/// Non-maximum suppression of detections, by the rules of [`nms`].
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Suppression {
+    /// The overlap above which the worse of two boxes is dropped. At 1 none is.
+    pub threshold: f32,
+    /// How overlap is measured.
+    pub overlap: Overlap,
+    /// Whether a box also suppresses boxes of other classes.
+    pub across_classes: bool,
+    /// The most detections to keep. The work stops there.
+    pub max_detections: usize,
+}
+
+impl Default for Suppression {
+    /// Within each class, at a plain IoU of 0.45, keeping at most 300.
+    fn default() -> Self {
+        Self { threshold: 0.45, overlap: Overlap::Iou, across_classes: false, max_detections: 300 }
+    }
+}
+
+impl Suppression {
+    /// Leaves only the survivors in `detections`, best first.
+    pub fn apply(&self, detections: &mut Vec<Detection>) {
+        let scores = detections.iter().map(|detection| detection.score);
+        let survivors = self.survivors(scores, |index| {
+            let Detection { class_id, rect, .. } = detections[index];
+            (if self.across_classes { 0 } else { class_id }, rect)
+        });
+        let survivors: Vec<_> = survivors.into_iter().map(|index| detections[index]).collect();
+        detections.clear();
+        detections.extend(survivors);
+    }
+
+    /// `candidate` gives an index's box, and the group within which it competes.
+    fn survivors(
+        &self,
+        scores: impl Iterator<Item = f32>,
+        candidate: impl Fn(usize) -> (usize, Rect),
+    ) -> Vec<usize> {
+        let mut ranks = Vec::with_capacity(scores.size_hint().0);
+        ranks.extend(scores.zip(0..=u32::MAX).filter(|(score, _)| !score.is_nan()).map(rank));
+        dispatch!(Level::new(), simd => self.sweep(simd, &mut ranks, candidate))
+    }
+
+    #[inline(always)]
+    fn sweep<S: Simd>(
+        &self,
+        simd: S,
+        mut ranks: &mut [u64],
+        candidate: impl Fn(usize) -> (usize, Rect),
+    ) -> Vec<usize> {
+        let threshold = self.threshold.clamp(0.0, 1.0);
+        let mut groups = BTreeMap::<usize, Kept>::new();
+        let mut survivors = Vec::new();
+        // The limit is usually reached among the best few, so the rest are sorted only if needed.
+        let mut share = self.max_detections;
+        while !ranks.is_empty() && survivors.len() < self.max_detections {
+            share = share.saturating_mul(4).min(ranks.len());
+            if share < ranks.len() {
+                ranks.select_nth_unstable(share);
+            }
+            let (best, rest) = ranks.split_at_mut(share);
+            best.sort_unstable();
+            for &rank in &*best {
+                let index = rank as u32 as usize;
+                let (group, rect) = candidate(index);
+                if groups.entry(group).or_default().admit(simd, rect, threshold, self.overlap) {
+                    survivors.push(index);
+                    if survivors.len() == self.max_detections {
+                        break;
+                    }
+                }
+            }
+            ranks = rest;
+        }
+        survivors
+    }
+}
+
+/// An integer that sorts by falling score and then by index, which is its low half.
+fn rank((score, index): (f32, u32)) -> u64 {
+    // Adding zero turns −0 into 0. A negative float's bits already rise as it falls.
+    let bits = (score + 0.0).to_bits();
+    let falling = if score < 0.0 { bits } else { bits ^ (u32::MAX >> 1) };
+    u64::from(falling) << 32 | u64::from(index)
 }

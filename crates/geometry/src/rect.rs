@@ -72,7 +72,8 @@ impl Rect {
             return 0.0;
         }
         let shared = self.intersection(other).area();
-        shared / (self.area() + other.area() - shared)
+        // Areas that overflow or underflow give NaN, which `max` turns into 0.
+        (shared / (self.area() + other.area() - shared)).max(0.0)
     }
 
     /// The box with every edge moved inside a picture of `size`.

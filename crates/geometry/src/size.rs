@@ -21,11 +21,13 @@ impl Size {
     }
 
     /// Width times height.
+    #[inline]
     pub fn area(self) -> f32 {
         self.width * self.height
     }
 
     /// The IoU of the two shapes when they share a centre; 0 if both are empty.
+    #[inline]
     pub fn iou(self, other: Self) -> f32 {
         let shared = self.width.min(other.width) * self.height.min(other.height);
         if shared > 0.0 { shared / (self.area() + other.area() - shared) } else { 0.0 }
@@ -45,6 +47,7 @@ impl From<Size> for [f32; 2] {
 }
 
 impl From<ImageSize> for Size {
+    #[inline]
     fn from(size: ImageSize) -> Self {
         Self::new(size.width as f32, size.height as f32)
     }

@@ -1,0 +1,106 @@
+//! One image's raw output, read slot by slot, and the rules that depend on live predictions.
+
+use gridsight_geometry::{ImageSize, Rect, RelativeBox, Truth, best_iou};
+use ndarray::{Array3, ArrayView3};
+
+use crate::error::check_shape;
+use crate::{Error, Field, Grid, Head, Slot};
+
+/// The share of a predicted box that an ignored region must cover to excuse it.
+const COVERED: f32 = 0.5;
+
+/// One head's raw output for one image.
+#[derive(Debug, Clone, Copy)]
+pub struct Predictions<'a> {
+    head: &'a Head,
+    grid: Grid,
+    raw: ArrayView3<'a, f32>,
+}
+
+impl<'a> Predictions<'a> {
+    /// Reads `raw`, which is `[channels, rows, cols]` with any strides, as the output of `head`
+    /// for an input of size `input`.
+    pub fn new<'raw: 'a>(
+        head: &'a Head,
+        input: ImageSize,
+        raw: ArrayView3<'raw, f32>,
+    ) -> Result<Self, Error> {
+        let (_, rows, cols) = raw.dim();
+        let grid = head.grid(input, rows, cols);
+        check_shape("the head's output", raw.shape(), &head.output_shape(grid))?;
+        Ok(Self { head, grid, raw: raw.reborrow() })
+    }
+
+    /// The cells that the output covers.
+    pub fn grid(&self) -> Grid {
+        self.grid
+    }
+
+    /// One raw number.
+    ///
+    /// # Panics
+    ///
+    /// If the slot or field lies outside the output.
+    #[inline]
+    pub fn get(&self, slot: Slot, field: Field) -> f32 {
+        self.raw[self.head.position(slot, field)]
+    }
+
+    /// The box that a slot predicts, in input pixels and unclipped.
+    ///
+    /// # Panics
+    ///
+    /// If the slot lies outside the output.
+    #[inline]
+    pub fn rect(&self, slot: Slot) -> Rect {
+        let raw = [0, 1, 2, 3].map(|index| self.get(slot, Field::Box(index)));
+        self.head.rect(self.grid, slot, self.head.coding.location(raw))
+    }
+
+    /// The ignore rule, as `[anchors, rows, cols]`: which slots are excused from being negatives.
+    ///
+    /// They are those whose predicted box has an IoU strictly above `threshold` with some truth,
+    /// or lies more than half inside one of `regions`, such as a crowd. A positive stays positive
+    /// whatever this says of it.
+    pub fn ignored(&self, truths: &[Truth], regions: &[Rect], threshold: f32) -> Array3<bool> {
+        let boxes = self.head.boxes_per_cell();
+        let mut ignored = Array3::from_elem((boxes, self.grid.rows, self.grid.cols), false);
+        if truths.is_empty() && regions.is_empty() {
+            return ignored;
+        }
+        let mut rects = Vec::with_capacity(ignored.len());
+        self.grid.slots(boxes).for_each(|slot| rects.push(self.rect(slot)));
+        let truths: Vec<Rect> = truths.iter().map(|truth| truth.rect).collect();
+        for ((ignored, rect), iou) in ignored.iter_mut().zip(&rects).zip(best_iou(&rects, &truths))
+        {
+            let covers = |region: &Rect| rect.intersection(*region).area() > COVERED * rect.area();
+            *ignored = iou > threshold || (!rect.is_empty() && regions.iter().any(covers));
+        }
+        ignored
+    }
+
+    /// YOLOv1's responsible box for `truth`, with its IoU: of the boxes of the cell that holds
+    /// the truth's centre, the one whose prediction has the highest IoU with it.
+    ///
+    /// Among equals, as when none overlaps it, the one with the nearest centre and size wins, and
+    /// then the first. `None` only for a head with no slots.
+    pub fn responsible(&self, truth: Rect) -> Option<(Slot, f32)> {
+        if self.grid.rows == 0 || self.grid.cols == 0 {
+            return None;
+        }
+        let (row, col) = self.grid.cell_at(truth.center());
+        let input = self.grid.input;
+        let numbers = |rect: Rect| {
+            let relative = RelativeBox::from_rect(rect, input);
+            [relative.x, relative.y, relative.width, relative.height]
+        };
+        let boxes = (0..self.head.boxes_per_cell()).map(|anchor| {
+            let slot = Slot { anchor, row, col };
+            let rect = self.rect(slot);
+            let gaps = numbers(rect).into_iter().zip(numbers(truth));
+            (slot, rect.iou(truth), gaps.map(|(a, b)| (a - b).powi(2)).sum::<f32>().abs())
+        });
+        let best = boxes.min_by(|a, b| b.1.total_cmp(&a.1).then(a.2.total_cmp(&b.2)));
+        best.map(|(slot, iou, _)| (slot, iou))
+    }
+}

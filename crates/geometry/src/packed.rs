@@ -1,0 +1,80 @@
+//! Boxes laid out so that one box is compared with sixteen at a time.
+
+use fearless_simd::f32x16;
+use fearless_simd::prelude::*;
+
+use crate::Rect;
+
+pub(crate) const LANES: usize = 16;
+
+/// Sixteen boxes, edge by edge. A lane of zeros overlaps nothing.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Block {
+    x1: [f32; LANES],
+    y1: [f32; LANES],
+    x2: [f32; LANES],
+    y2: [f32; LANES],
+}
+
+impl Block {
+    pub(crate) fn get(&self, lane: usize) -> Rect {
+        Rect::new(self.x1[lane], self.y1[lane], self.x2[lane], self.y2[lane])
+    }
+
+    /// Each lane's [`Rect::iou`] with `rect`, to the bit. `rect` must not hold NaN.
+    #[inline(always)]
+    pub(crate) fn iou<S: Simd>(&self, simd: S, rect: Rect) -> f32x16<S> {
+        let (x1, y1) = (f32x16::simd_from(simd, self.x1), f32x16::simd_from(simd, self.y1));
+        let (x2, y2) = (f32x16::simd_from(simd, self.x2), f32x16::simd_from(simd, self.y2));
+        let width = (x2.min(rect.x2) - x1.max(rect.x1)).max(0.0);
+        let height = (y2.min(rect.y2) - y1.max(rect.y1)).max(0.0);
+        let shared = width * height;
+        let iou = shared / ((x2 - x1) * (y2 - y1) + rect.size().area() - shared);
+        iou.simd_gt(0.0).select(iou, f32x16::splat(simd, 0.0))
+    }
+}
+
+/// A list of boxes, in blocks.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Packed {
+    blocks: Vec<Block>,
+    len: usize,
+}
+
+impl Packed {
+    pub(crate) fn new(rects: &[Rect]) -> Self {
+        let mut packed = Self { blocks: Vec::with_capacity(rects.len().div_ceil(LANES)), len: 0 };
+        rects.iter().for_each(|&rect| packed.push(rect));
+        packed
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, rect: Rect) {
+        let (index, lane) = (self.len / LANES, self.len % LANES);
+        if lane == 0 {
+            self.blocks.push(Block::default());
+        }
+        let (block, rect) = (&mut self.blocks[index], without_nan(rect));
+        (block.x1[lane], block.y1[lane]) = (rect.x1, rect.y1);
+        (block.x2[lane], block.y2[lane]) = (rect.x2, rect.y2);
+        self.len += 1;
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(crate) fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Rect> {
+        (0..self.len).map(|index| self.blocks[index / LANES].get(index % LANES))
+    }
+}
+
+/// `rect`, or zeros if it is empty: processors disagree on the minimum of NaN and a number.
+#[inline]
+pub(crate) fn without_nan(rect: Rect) -> Rect {
+    if rect.is_empty() { Rect::default() } else { rect }
+}
