@@ -1,0 +1,118 @@
+//! PASCAL VOC's matching and its two kinds of average precision.
+
+use gridsight_geometry::{Annotation, Xywh};
+
+use crate::matches::Verdict;
+use crate::overlap::overlap;
+use crate::summary::mean;
+use crate::{Curve, Evaluator, Rule};
+
+/// How a precision-recall curve becomes one number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum VocVersion {
+    /// The mean precision at eleven recalls.
+    Voc07,
+    /// The area under the whole curve.
+    Voc12,
+}
+
+impl VocVersion {
+    /// The average precision of `curve`; `None` if it has no truths.
+    pub fn average_precision(self, curve: &Curve) -> Option<f64> {
+        (curve.truths() > 0).then(|| match self {
+            Self::Voc07 => curve.interpolated::<11>().iter().sum::<f64>() / 11.0,
+            Self::Voc12 => curve.area(),
+        })
+    }
+}
+
+/// VOC's figures, from 0 to 1.
+#[derive(Debug, Clone, PartialEq)]
+pub struct VocScores {
+    /// The mean over the classes that have a truth; `None` if none has.
+    pub map: Option<f64>,
+    /// The average precision of each class id; `None` for a class with no truth.
+    pub per_class: Vec<Option<f64>>,
+}
+
+impl VocScores {
+    pub(crate) fn from_curves(version: VocVersion, curves: &[Curve]) -> Self {
+        let per_class: Vec<_> = curves.iter().map(|c| version.average_precision(c)).collect();
+        Self { map: mean(per_class.iter().flatten().copied()), per_class }
+    }
+}
+
+impl Evaluator {
+    /// VOC's figures, where a match needs an IoU above `iou` (0.5 in the challenge).
+    ///
+    /// Box edges lie between pixels, so nothing is added to a width here. VOC's inclusive corners
+    /// become `[xmin - 1, ymin - 1, xmax - xmin + 1, ymax - ymin + 1]`, which holds its +1.
+    pub fn voc(&self, version: VocVersion, iou: f64) -> VocScores {
+        VocScores::from_curves(version, &self.curves(Rule::Voc { iou }))
+    }
+}
+
+/// Judges the next prediction, and marks the truth that it hits as taken.
+pub(crate) fn claim(found: &Xywh, truths: &[Annotation], iou: f64, taken: &mut [bool]) -> Verdict {
+    let (mut closest, mut best, mut in_crowd) = (None, iou, false);
+    for (index, truth) in truths.iter().enumerate() {
+        let overlap = overlap(found, truth);
+        if truth.crowd {
+            in_crowd |= overlap > iou;
+        } else if overlap > best {
+            (closest, best) = (Some(index), overlap);
+        }
+    }
+    match closest {
+        Some(truth) if truths[truth].difficult => Verdict::Ignored,
+        Some(truth) if !taken[truth] => {
+            taken[truth] = true;
+            Verdict::Hit { truth }
+        }
+        // VOC has no crowds. Where a dataset has them, they excuse what they do in COCO.
+        _ if in_crowd => Verdict::Ignored,
+        _ => Verdict::FalseAlarm,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Prediction;
+
+    fn at(x: f64) -> [f64; 4] {
+        [x, 0.0, 10.0, 10.0]
+    }
+
+    fn map(version: VocVersion, truths: &[Annotation], found: &[Prediction]) -> f64 {
+        let mut evaluator = Evaluator::new(2);
+        evaluator.add(truths, found);
+        evaluator.voc(version, 0.5).map.unwrap()
+    }
+
+    #[test]
+    fn difficult_objects_and_crowds_are_neither_hit_nor_missed() {
+        let truths = [
+            Annotation { difficult: true, ..Annotation::new(0, at(0.0)) },
+            Annotation { difficult: true, ..Annotation::new(0, at(20.0)) },
+            Annotation { crowd: true, ..Annotation::new(0, [100.0, 0.0, 99.0, 99.0]) },
+            Annotation::new(0, at(40.0)),
+        ];
+        let found = [0.0, 0.0, 120.0, 40.0].map(|x| Prediction::new(0, at(x), 0.5));
+        assert_eq!(map(VocVersion::Voc12, &truths, &found), 1.0);
+    }
+
+    #[test]
+    fn an_iou_equal_to_the_threshold_is_not_enough() {
+        let half = Prediction::new(0, [0.0, 0.0, 10.0, 5.0], 0.5);
+        assert_eq!(map(VocVersion::Voc12, &[Annotation::new(0, at(0.0))], &[half]), 0.0);
+    }
+
+    #[test]
+    fn a_recall_of_three_tenths_falls_short_of_the_fourth_level() {
+        let truths: Vec<_> = (0..10).map(|i| Annotation::new(0, at(f64::from(i * 20)))).collect();
+        let found: Vec<_> = truths[..3].iter().map(|t| Prediction::new(0, t.bounds, 0.5)).collect();
+        assert_eq!(map(VocVersion::Voc07, &truths, &found), 3.0 / 11.0);
+        assert_eq!(map(VocVersion::Voc12, &truths, &found), 0.3);
+    }
+}
