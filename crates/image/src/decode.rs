@@ -1,0 +1,133 @@
+//! From a file's bytes to upright RGB pixels, within limits.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Cursor, Seek};
+use std::path::Path;
+
+use gridsight_geometry::ImageSize;
+use image::metadata::Orientation;
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+
+use crate::resize::Window;
+use crate::{Error, Fault, Picture, jpeg};
+
+/// The most pixels that an encoded picture may hold.
+pub const MAX_PIXELS: usize = 200_000_000;
+/// The most pixels along either side of an encoded picture.
+pub const MAX_SIDE: u32 = 65_535;
+/// The most bytes that a picture may take, as a file or as decoded samples.
+pub const MAX_BYTES: u64 = 1 << 30;
+
+const FORMATS: [ImageFormat; 5] =
+    [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::WebP, ImageFormat::Bmp, ImageFormat::Tiff];
+
+/// Whether `path` ends as the names of pictures do, in any letter case. The file is not read.
+pub fn is_picture_name(path: &Path) -> bool {
+    ImageFormat::from_path(path).is_ok_and(|format| FORMATS.contains(&format))
+}
+
+/// The upright size of the picture at `path`, from its header alone.
+pub fn probe(path: &Path) -> Result<ImageSize, Error> {
+    let unreadable = |cause| gridsight_files::Error::Read { path: path.into(), cause };
+    let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
+    let format = format_of(reader.fill_buf().map_err(unreadable)?);
+    let header = format.and_then(|format| match format {
+        ImageFormat::Jpeg => jpeg::header(reader),
+        other => start(reader, other).map(|(header, _)| header),
+    });
+    header.map(Header::upright).map_err(|fault| Error::BadFile { path: path.into(), fault })
+}
+
+/// What a file says of its picture before the pixels.
+#[derive(Clone, Copy)]
+pub(crate) struct Header {
+    stored: ImageSize,
+    pub(crate) orientation: Orientation,
+}
+
+impl Header {
+    pub(crate) fn new(stored: ImageSize, orientation: Orientation) -> Result<Self, Fault> {
+        if stored.width.max(stored.height) > MAX_SIDE || stored.pixels() > MAX_PIXELS {
+            return Err(Fault::TooManyPixels(stored));
+        }
+        if stored.pixels() == 0 {
+            return Err(Fault::Undecodable("it has no pixels".to_owned()));
+        }
+        Ok(Self { stored, orientation })
+    }
+
+    pub(crate) fn upright(self) -> ImageSize {
+        use Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
+        match self.orientation {
+            Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH => {
+                ImageSize::new(self.stored.height, self.stored.width)
+            }
+            _ => self.stored,
+        }
+    }
+}
+
+/// An upright picture, perhaps at a fraction of its size.
+pub(crate) struct Decoded {
+    pub(crate) picture: Picture,
+    /// The part of `picture` that the whole original maps to. A reduced size is rounded up, so
+    /// its outermost pixels may reach past the original's edge.
+    pub(crate) window: Window,
+    /// The original's upright size.
+    pub(crate) full: ImageSize,
+}
+
+impl Decoded {
+    /// Decodes the file at `path`, no smaller than what `needed` gives for its full size.
+    pub(crate) fn open(
+        path: &Path,
+        needed: &dyn Fn(ImageSize) -> ImageSize,
+    ) -> Result<Self, Error> {
+        let bytes = gridsight_files::read(path, MAX_BYTES)?;
+        decode(&bytes, needed).map_err(|fault| Error::BadFile { path: path.into(), fault })
+    }
+
+    /// As [`Self::open`], for a file's bytes.
+    pub(crate) fn new(
+        bytes: &[u8],
+        needed: &dyn Fn(ImageSize) -> ImageSize,
+    ) -> Result<Self, Error> {
+        decode(bytes, needed).map_err(|fault| Error::BadBytes { fault })
+    }
+}
+
+fn decode(bytes: &[u8], needed: &dyn Fn(ImageSize) -> ImageSize) -> Result<Decoded, Fault> {
+    let format = format_of(bytes)?;
+    if format == ImageFormat::Jpeg {
+        return jpeg::decode(bytes, needed);
+    }
+    let (header, decoder) = start(Cursor::new(bytes), format)?;
+    let mut image = DynamicImage::from_decoder(decoder)?;
+    image.apply_orientation(header.orientation);
+    let full = header.upright();
+    Ok(Decoded { picture: image.into(), window: Window::whole(full), full })
+}
+
+fn format_of(start: &[u8]) -> Result<ImageFormat, Fault> {
+    let format = image::guess_format(start).ok();
+    format.filter(|format| FORMATS.contains(format)).ok_or(Fault::UnknownFormat)
+}
+
+/// Reads the header of any format but JPEG.
+fn start<'a>(
+    reader: impl BufRead + Seek + 'a,
+    format: ImageFormat,
+) -> Result<(Header, impl ImageDecoder + 'a), Fault> {
+    let mut limits = image::Limits::default();
+    limits.max_alloc = Some(MAX_BYTES);
+    let mut reader = ImageReader::with_format(reader, format);
+    reader.limits(limits);
+    let mut decoder = reader.into_decoder()?;
+    let (width, height) = decoder.dimensions();
+    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+    let header = Header::new(ImageSize::new(width, height), orientation)?;
+    if decoder.total_bytes() > MAX_BYTES {
+        return Err(Fault::TooManyBytes);
+    }
+    Ok((header, decoder))
+}

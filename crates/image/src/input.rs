@@ -1,0 +1,122 @@
+//! Every form that a picture may be handed over in.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use gridsight_geometry::{ImageSize, Placement, ResizeMode};
+use image::{DynamicImage, GrayImage, RgbImage, RgbaImage};
+use ndarray::{Array3, ArrayView3};
+
+use crate::decode::Decoded;
+use crate::resize::place;
+use crate::{Error, Frame, Picture, PixelFormat, fit};
+
+/// A picture in any form, not yet read or checked. It is made with `into()` from:
+///
+/// - a path, or text that is one;
+/// - the bytes of an encoded file;
+/// - a [`Picture`] or a [`Frame`];
+/// - the `image` crate's `DynamicImage`, `RgbImage`, `RgbaImage` or `GrayImage`;
+/// - an array of bytes as `[rows, cols, channels]` with any strides: grey, RGB or RGBA.
+#[derive(Debug, Clone)]
+pub struct Input<'a>(Form<'a>);
+
+#[derive(Debug, Clone)]
+enum Form<'a> {
+    File(Cow<'a, Path>),
+    Encoded(Cow<'a, [u8]>),
+    Picture(Picture),
+    Frame(Frame<'a>),
+    Packed(&'a [u8], (u32, u32), PixelFormat),
+    Dynamic(&'a DynamicImage),
+    Array(ArrayView3<'a, u8>),
+}
+
+impl Input<'_> {
+    /// As [`fit`], decoding no more of a JPEG's detail than `input` needs.
+    pub fn fit(
+        &self,
+        input: ImageSize,
+        mode: ResizeMode,
+        pixels: &mut [u8],
+    ) -> Result<Placement, Error> {
+        let needed = |full| Placement::new(full, input, mode).resized;
+        let decoded = match &self.0 {
+            Form::File(path) => Decoded::open(path, &needed)?,
+            Form::Encoded(bytes) => Decoded::new(bytes, &needed)?,
+            _ => return self.with_frame(|frame| fit(frame, input, mode, pixels)),
+        };
+        let placement = Placement::new(decoded.full, input, mode);
+        place(decoded.picture.frame(), decoded.window, placement, input, pixels);
+        Ok(placement)
+    }
+
+    /// Calls `read` with the upright pixels at full size, decoded or copied only if need be.
+    pub fn with_frame<T>(&self, read: impl FnOnce(Frame<'_>) -> T) -> Result<T, Error> {
+        Ok(match &self.0 {
+            Form::File(path) => read(Picture::open(path)?.frame()),
+            Form::Encoded(bytes) => read(Picture::decode(bytes)?.frame()),
+            Form::Picture(picture) => read(picture.frame()),
+            Form::Frame(frame) => read(*frame),
+            Form::Packed(bytes, (width, height), format) => {
+                read(Frame::packed(bytes, ImageSize::new(*width, *height), *format)?)
+            }
+            Form::Dynamic(image) => read(Picture::from((*image).clone()).frame()),
+            Form::Array(array) => {
+                let (size, format) = layout_of(array)?;
+                let packed = array.as_standard_layout();
+                read(Frame::packed(packed.as_slice().unwrap_or_default(), size, format)?)
+            }
+        })
+    }
+}
+
+fn layout_of(array: &ArrayView3<'_, u8>) -> Result<(ImageSize, PixelFormat), Error> {
+    let (rows, cols, channels) = array.dim();
+    let format = [PixelFormat::Grey, PixelFormat::Rgb, PixelFormat::Rgba]
+        .into_iter()
+        .find(|format| format.channels() == channels);
+    match (u32::try_from(cols), u32::try_from(rows), format) {
+        (Ok(width @ 1..), Ok(height @ 1..), Some(format)) => {
+            Ok((ImageSize::new(width, height), format))
+        }
+        _ => Err(Error::ArrayShape { shape: [rows, cols, channels] }),
+    }
+}
+
+macro_rules! inputs {
+    ($a:lifetime: $($name:ident: $type:ty => $form:expr,)*) => {$(
+        impl<$a> From<$type> for Input<$a> {
+            fn from($name: $type) -> Self {
+                Self($form)
+            }
+        }
+    )*};
+}
+
+inputs! { 'a:
+    path: &'a Path => Form::File(path.into()),
+    path: &'a PathBuf => Form::File(path.into()),
+    path: PathBuf => Form::File(path.into()),
+    path: &'a str => Form::File(Path::new(path).into()),
+    path: &'a String => Form::File(Path::new(path).into()),
+    path: String => Form::File(PathBuf::from(path).into()),
+    bytes: &'a [u8] => Form::Encoded(bytes.into()),
+    bytes: &'a Vec<u8> => Form::Encoded(bytes.into()),
+    bytes: Vec<u8> => Form::Encoded(bytes.into()),
+    picture: Picture => Form::Picture(picture),
+    picture: &'a Picture => Form::Frame(picture.frame()),
+    frame: Frame<'a> => Form::Frame(frame),
+    frame: &'a Frame<'a> => Form::Frame(*frame),
+    image: &'a RgbImage => Form::Packed(image, image.dimensions(), PixelFormat::Rgb),
+    image: &'a RgbaImage => Form::Packed(image, image.dimensions(), PixelFormat::Rgba),
+    image: &'a GrayImage => Form::Packed(image, image.dimensions(), PixelFormat::Grey),
+    image: &'a DynamicImage => match image {
+        DynamicImage::ImageRgb8(image) => Input::from(image).0,
+        DynamicImage::ImageRgba8(image) => Input::from(image).0,
+        DynamicImage::ImageLuma8(image) => Input::from(image).0,
+        other => Form::Dynamic(other),
+    },
+    array: ArrayView3<'a, u8> => Form::Array(array),
+    array: &'a Array3<u8> => Form::Array(array.view()),
+}
