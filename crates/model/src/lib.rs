@@ -1,9 +1,32 @@
 //! YOLO networks as data: graph, weights, architectures and the model file.
 
 mod activation;
+mod builder;
+mod error;
+mod file;
 mod graph;
+mod initialize;
+pub mod limits;
+mod model;
 mod op;
+mod parameter;
+pub mod raw;
+mod rearrangement;
+mod shape;
+mod spec;
+mod tensor_file;
+mod validate;
+mod weights;
 
 pub use activation::Activation;
-pub use graph::{Graph, Node, NodeId, Norm, Output, Shape};
-pub use op::{Conv, Op, Pool, Rearrangement};
+pub use builder::Builder;
+pub use error::Error;
+pub use file::Extras;
+pub use graph::{Graph, Node, NodeId, Norm, Output};
+pub use model::Model;
+pub use op::{Conv, Op, Pool};
+pub use parameter::{Parameter, Role};
+pub use rearrangement::Rearrangement;
+pub use shape::Shape;
+pub use spec::Spec;
+pub use weights::Weights;

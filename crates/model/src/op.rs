@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Rearrangement, Shape, limits};
+
 /// What a node computes from its inputs. Pairs are `[y, x]`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
@@ -73,6 +75,58 @@ pub enum Op {
     },
 }
 
+impl Op {
+    /// The fewest and the most inputs that it reads.
+    pub(crate) fn arity(&self) -> (usize, usize) {
+        match self {
+            Self::Input { .. } => (0, 0),
+            Self::Concat => (1, limits::BRANCHES),
+            Self::Add | Self::Multiply => (2, 2),
+            Self::Conv(_)
+            | Self::Local { .. }
+            | Self::Dense { .. }
+            | Self::MaxPool(_)
+            | Self::GlobalMean
+            | Self::Upsample { .. }
+            | Self::Slice { .. }
+            | Self::Scale { .. }
+            | Self::Rearrange { .. }
+            | Self::Dropout { .. } => (1, 1),
+        }
+    }
+
+    /// The shape of its `weight`, if it has one.
+    pub(crate) fn weight_shape(&self, input: Shape, output: Shape) -> Option<Vec<usize>> {
+        match *self {
+            Self::Conv(Conv { filters, size, groups, .. }) => {
+                Some(vec![filters, input.channels / groups, size, size])
+            }
+            Self::Local { filters, size, .. } => {
+                Some(vec![output.rows, output.cols, filters, input.channels, size, size])
+            }
+            Self::Dense { outputs } => Some(vec![outputs, input.values()]),
+            Self::Input { .. }
+            | Self::MaxPool(_)
+            | Self::GlobalMean
+            | Self::Upsample { .. }
+            | Self::Concat
+            | Self::Slice { .. }
+            | Self::Add
+            | Self::Multiply
+            | Self::Scale { .. }
+            | Self::Rearrange { .. }
+            | Self::Dropout { .. } => None,
+        }
+    }
+
+    /// How many weights lead to each value that it gives; 0 if it has none.
+    pub(crate) fn fan_in(&self, input: Shape) -> usize {
+        // The leading axes say which value is computed.
+        let leading = if matches!(self, Self::Local { .. }) { 3 } else { 1 };
+        self.weight_shape(input, input).map_or(0, |shape| shape[leading..].iter().product())
+    }
+}
+
 /// A convolution's geometry. Along each axis it gives
 /// (in + 2·padding − dilation·(size − 1) − 1) / stride + 1 values, rounded down.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,16 +168,10 @@ pub struct Pool {
     pub pad_after: usize,
 }
 
-/// A fixed movement of values, by a stride s. Backends run every kind from its table of sources.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Rearrangement {
-    /// YOLOv2's reorg, to `[C·s², H/s, W/s]`. It is not space-to-depth.
-    Reorg(usize),
-    /// Reorg with `reverse=1`, to `[C/s², H·s, W·s]`.
-    ReverseReorg(usize),
-    /// Space-to-depth, to `[C·s², H/s, W/s]`.
-    SpaceToDepth(usize),
-    /// Every value moved to s times its row and column, with zeros between: `[C, H·s, W·s]`.
-    Spread(usize),
+impl Pool {
+    /// A window padded as Darknet does by default, so that it gives ⌈in / stride⌉ values.
+    pub fn new(size: usize, stride: usize) -> Self {
+        let pad_before = size.saturating_sub(1) / 2;
+        Self { size, stride: [stride; 2], pad_before, pad_after: size / 2 }
+    }
 }

@@ -1,0 +1,89 @@
+//! The weights that training starts from.
+
+use gridsight_encoding::{BoxCoding, ClassActivation, Layout, Level};
+use gridsight_geometry::ImageSize;
+use ndarray::ArrayD;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use crate::{Activation, Error, Graph, Parameter, Role, Weights};
+
+impl Weights {
+    /// Random weights that depend on `seed` alone, on any machine.
+    ///
+    /// Kernels are uniform with a variance of 1/fan-in, doubled where an activation follows with
+    /// no norm. A head starts with small kernels, and with biases that predict few objects,
+    /// equally likely classes, and boxes in the middle of their cells.
+    pub fn seeded(graph: &Graph, input: ImageSize, seed: u64) -> Result<Self, Error> {
+        let (shapes, levels) = (graph.shapes(input)?, graph.levels(input)?);
+        let mut weights = Self::new();
+        for Parameter { node: id, role, shape } in graph.parameters(input)? {
+            let node = &graph.nodes()[id];
+            let level = graph.outputs().iter().position(|output| output.node == id);
+            let tensor = match role {
+                Role::Weight => {
+                    let is_bare = node.norm.is_none() && node.activation != Activation::Linear;
+                    let gain: f32 = match level {
+                        Some(_) => 0.01,
+                        None if is_bare => 2.0,
+                        None => 1.0,
+                    };
+                    let fan_in = node.op.fan_in(shapes[node.inputs[0]]);
+                    uniform(shape, (3.0 * gain / fan_in as f32).sqrt(), seed, id as u64)
+                }
+                Role::Bias | Role::Shift => (level.map(|level| priors(&levels[level])))
+                    .and_then(|priors| ArrayD::from_shape_vec(&*shape, priors).ok())
+                    .unwrap_or_else(|| ArrayD::zeros(shape)),
+                Role::Mean => ArrayD::zeros(shape),
+                Role::Scale | Role::Variance => ArrayD::ones(shape),
+            };
+            weights.insert(&node.name, role, tensor);
+        }
+        Ok(weights)
+    }
+}
+
+/// Values from −`bound` to `bound`. Each node has its own stream, so none affects another.
+fn uniform(shape: Vec<usize>, bound: f32, seed: u64, stream: u64) -> ArrayD<f32> {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    random.set_stream(stream);
+    let mut tensor = ArrayD::<f32>::zeros(shape);
+    let values = tensor.as_slice_mut().expect("a new array is in standard layout");
+    random.fill_bytes(bytemuck::cast_slice_mut(values));
+    let step = bound / i32::MAX as f32;
+    for value in values {
+        *value = i32::from_le(value.to_bits() as i32) as f32 * step;
+    }
+    tensor
+}
+
+/// The raw output that a head should give before it has seen anything, by channel.
+fn priors(Level { head, grid }: &Level) -> Vec<f32> {
+    let (classes, cells) = (head.classes, grid.rows * grid.cols);
+    let class = match head.class_activation {
+        ClassActivation::Sigmoid => -(classes as f32).ln(),
+        ClassActivation::Softmax => 0.0,
+        ClassActivation::Identity => 1.0 / classes as f32,
+    };
+    // A few objects a picture. Starting from ½ would spend the first steps on the background.
+    let chance = (4.0 / (cells * head.boxes_per_cell()) as f32).min(0.02);
+    match head.layout {
+        Layout::Anchored { ref anchors } => {
+            let objectness = (chance / (1.0 - chance)).ln();
+            [vec![0.0, 0.0, 0.0, 0.0, objectness], vec![class; classes]]
+                .concat()
+                .repeat(anchors.len())
+        }
+        Layout::Cellwise { boxes, .. } => {
+            // A cell's boxes differ in size, so that each becomes responsible for some objects.
+            let start = |index: usize| {
+                let size = 0.5 * (index + 1) as f32 / (boxes + 1) as f32;
+                let is_root = head.coding == BoxCoding::Direct { sqrt: true };
+                let size = if is_root { size.sqrt() } else { size };
+                [0.5, 0.5, size, size]
+            };
+            let cell: Vec<f32> = (0..boxes).flat_map(start).collect();
+            [vec![class; cells * classes], vec![chance; cells * boxes], cell.repeat(cells)].concat()
+        }
+    }
+}
