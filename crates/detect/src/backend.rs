@@ -25,6 +25,14 @@ pub trait Backend: Send + Sync {
     fn preferred_batch(&self) -> usize {
         1
     }
+
+    /// Whether one call fills the device by itself, as on a GPU or with OpenMP.
+    ///
+    /// If so, a stream of pictures makes its calls in turn from one thread. If not, it makes one
+    /// call on each core, and gives each its share of the cores as the current rayon pool.
+    fn has_own_threads(&self) -> bool {
+        false
+    }
 }
 
 /// The number format that a network computes in.
@@ -40,4 +48,19 @@ pub enum Precision {
     Bf16,
     /// IEEE half precision.
     F16,
+}
+
+impl std::str::FromStr for Precision {
+    type Err = crate::Error;
+
+    /// Reads `auto`, `f32`, `bf16` or `f16`.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "f32" => Ok(Self::F32),
+            "bf16" => Ok(Self::Bf16),
+            "f16" => Ok(Self::F16),
+            _ => Err(crate::Error::setting("the precision", "auto, f32, bf16 or f16", text)),
+        }
+    }
 }

@@ -1,5 +1,19 @@
-//! From a picture to boxes, on any backend.
+#![doc = include_str!("../README.md")]
 
 mod backend;
+mod detections;
+mod detector;
+mod error;
+mod ordered;
+mod seams;
+mod settings;
+mod stream;
+mod tiling;
 
 pub use backend::{Backend, BackendError, Precision};
+pub use detections::Detections;
+pub use detector::Detector;
+pub use error::Error;
+pub use gridsight_image::Input;
+pub use settings::Settings;
+pub use tiling::Tiling;

@@ -33,6 +33,19 @@ enum Form<'a> {
 }
 
 impl Input<'_> {
+    /// The same picture, with nothing copied.
+    pub fn borrowed(&self) -> Input<'_> {
+        Input(match &self.0 {
+            Form::File(path) => Form::File(Cow::Borrowed(path)),
+            Form::Encoded(bytes) => Form::Encoded(Cow::Borrowed(bytes)),
+            Form::Picture(picture) => Form::Frame(picture.frame()),
+            Form::Frame(frame) => Form::Frame(*frame),
+            Form::Packed(bytes, size, format) => Form::Packed(bytes, *size, *format),
+            Form::Dynamic(image) => Form::Dynamic(image),
+            Form::Array(array) => Form::Array(array.view()),
+        })
+    }
+
     /// As [`fit`], decoding no more of a JPEG's detail than `input` needs.
     pub fn fit(
         &self,

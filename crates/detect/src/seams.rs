@@ -1,0 +1,89 @@
+//! Merging what overlapping views of one picture found, so that each object is there once.
+
+use std::collections::HashMap;
+
+use gridsight_geometry::{Detection, ImageSize, Rect};
+
+/// Boxes from two views are one object above this IoU, within the part that both views see.
+const SAME_OBJECT: f32 = 0.4;
+/// A cut box belongs to a whole one that covers more than this fraction of it.
+const PIECE_OF: f32 = 0.6;
+
+/// An object as one view saw it, in the picture's pixels.
+pub(crate) struct Sighting {
+    pub(crate) detection: Detection,
+    /// The part of the picture that was looked at.
+    pub(crate) view: Rect,
+    /// Whether the object may go on beyond the view.
+    pub(crate) cut: bool,
+}
+
+/// One detection for each object, best first. A whole sighting wins over cut ones, and cut ones
+/// that no whole one explains are joined. `sightings` lists the tiles in reading order.
+pub(crate) fn merge(
+    mut sightings: Vec<Sighting>,
+    tile: ImageSize,
+    across_classes: bool,
+) -> Vec<Detection> {
+    // Pieces stay in reading order, so that each one touches what has been joined before it.
+    let priority =
+        |sighting: &Sighting| if sighting.cut { f32::MIN } else { sighting.detection.score };
+    sightings.sort_by(|a, b| priority(b).total_cmp(&priority(a)));
+
+    let mut kept: Vec<Sighting> = Vec::new();
+    let mut in_cell: HashMap<_, Vec<usize>> = HashMap::new();
+    for sighting in sightings {
+        let group = if across_classes { 0 } else { sighting.detection.class_id };
+        let cells = || cells(sighting.detection.rect, tile).map(|cell| (group, cell));
+        let near = cells().filter_map(|cell| in_cell.get(&cell)).flatten();
+        let index = match near.copied().find(|&index| kept[index].explains(&sighting)) {
+            Some(index) if !kept[index].cut => continue,
+            Some(index) => index,
+            None => kept.len(),
+        };
+        cells().for_each(|cell| in_cell.entry(cell).or_default().push(index));
+        match kept.get_mut(index) {
+            Some(piece) => piece.join(&sighting),
+            None => kept.push(sighting),
+        }
+    }
+    let mut detections: Vec<_> = kept.into_iter().map(|sighting| sighting.detection).collect();
+    detections.sort_by(|a, b| b.score.total_cmp(&a.score));
+    detections
+}
+
+impl Sighting {
+    fn explains(&self, other: &Self) -> bool {
+        // Within one view, suppression has already decided.
+        if self.view == other.view {
+            return false;
+        }
+        let (ours, theirs) = (self.detection.rect, other.detection.rect);
+        let covered = ours.intersection(theirs).area() > PIECE_OF * theirs.area();
+        let both_see = self.view.intersection(other.view);
+        (other.cut && covered)
+            || ours.intersection(both_see).iou(theirs.intersection(both_see)) > SAME_OBJECT
+    }
+
+    fn join(&mut self, piece: &Self) {
+        let rect = enclosing(self.detection.rect, piece.detection.rect);
+        let best = if piece.detection.score > self.detection.score {
+            piece.detection
+        } else {
+            self.detection
+        };
+        self.detection = Detection { rect, ..best };
+        self.view = enclosing(self.view, piece.view);
+    }
+}
+
+fn enclosing(a: Rect, b: Rect) -> Rect {
+    Rect::new(a.x1.min(b.x1), a.y1.min(b.y1), a.x2.max(b.x2), a.y2.max(b.y2))
+}
+
+/// The cells that `rect` touches, in a grid of `cell`s. They keep the search for twins local.
+fn cells(rect: Rect, cell: ImageSize) -> impl Iterator<Item = [u32; 2]> {
+    let cols = rect.x1 as u32 / cell.width..=rect.x2 as u32 / cell.width;
+    let rows = rect.y1 as u32 / cell.height..=rect.y2 as u32 / cell.height;
+    rows.flat_map(move |row| cols.clone().map(move |col| [col, row]))
+}
