@@ -31,6 +31,11 @@ impl<'a> Predictions<'a> {
         Ok(Self { head, grid, raw: raw.reborrow() })
     }
 
+    /// The head whose output this is.
+    pub fn head(&self) -> &Head {
+        self.head
+    }
+
     /// The cells that the output covers.
     pub fn grid(&self) -> Grid {
         self.grid

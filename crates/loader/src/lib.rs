@@ -7,6 +7,7 @@ mod error;
 mod loader;
 mod source;
 mod stream;
+mod survey;
 mod tile;
 mod warp;
 
@@ -15,3 +16,4 @@ pub use error::{Error, Unreadable};
 pub use loader::{Batch, Loader, Request, Settings};
 pub use source::{Samples, Source, SourceError};
 pub use stream::Stream;
+pub use survey::{box_shapes, input_for};

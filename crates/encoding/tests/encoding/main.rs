@@ -2,6 +2,7 @@
 
 mod assignment;
 mod decoding;
+mod explanation;
 mod yolov1;
 mod yolov3;
 
