@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::overlap::overlap;
 use crate::prediction::rank_key;
 use crate::{Evaluator, Matches, Rule};
 
@@ -25,7 +24,7 @@ impl Confusion {
         self.cells.iter().map(|(&(truth, predicted), &count)| (truth, predicted, count))
     }
 
-    fn add(&mut self, Matches { hits, mut false_alarms, mut misses }: Matches, iou: f64) {
+    fn add(&mut self, Matches { hits, mut false_alarms, mut misses }: Matches, rule: Rule) {
         let mut count = |truth, predicted| *self.cells.entry((truth, predicted)).or_default() += 1;
         for (found, truth) in hits {
             count(Some(truth.class_id), Some(found.class_id));
@@ -34,8 +33,8 @@ impl Confusion {
         for found in false_alarms {
             let others = misses.iter().enumerate().filter(|(_, t)| t.class_id != found.class_id);
             let closest = others
-                .map(|(index, truth)| (index, overlap(&found.bounds, truth)))
-                .filter(|&(_, overlap)| overlap >= iou)
+                .map(|(index, truth)| (index, rule.overlap(&found, truth)))
+                .filter(|&(_, overlap)| overlap >= rule.iou())
                 .max_by(|a, b| a.1.total_cmp(&b.1));
             let truth = closest.map(|(index, _)| misses.swap_remove(index).class_id);
             count(truth, Some(found.class_id));
@@ -54,7 +53,7 @@ impl Evaluator {
     pub fn confusion(&self, rule: Rule, min_score: f64) -> Confusion {
         let mut confusion = Confusion::default();
         for matches in self.matches(rule, min_score) {
-            confusion.add(matches, rule.iou());
+            confusion.add(matches, rule);
         }
         confusion
     }

@@ -49,10 +49,14 @@ impl Evaluator {
 
 impl Curve {
     /// All of `curves` as one, in which every object weighs the same.
-    pub fn pooled(curves: &[Curve]) -> Self {
-        let mut ranked: Vec<_> = curves.iter().flat_map(|curve| &curve.ranked).copied().collect();
-        ranked.sort_by_key(|&(score, _)| rank_key(score));
-        Self { truths: curves.iter().map(Curve::truths).sum(), ranked }
+    pub fn pooled<'a>(curves: impl IntoIterator<Item = &'a Curve>) -> Self {
+        let mut pooled = Self::default();
+        for curve in curves {
+            pooled.truths += curve.truths;
+            pooled.ranked.extend(&curve.ranked);
+        }
+        pooled.ranked.sort_by_key(|&(score, _)| rank_key(score));
+        pooled
     }
 
     /// The number of objects to be found.

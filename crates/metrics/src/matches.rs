@@ -4,6 +4,7 @@ use gridsight_geometry::Annotation;
 
 use crate::evaluator::Group;
 use crate::greedy::{Lanes, Matcher};
+use crate::overlap::{inclusive_overlap, overlap};
 use crate::{Evaluator, Prediction, voc};
 
 /// How predictions, best first, are paired with the truths of their class.
@@ -15,7 +16,7 @@ pub enum Rule {
         iou: f64,
     },
     /// Each goes to the closest truth, and is wrong if that one is taken. Difficult objects are
-    /// neither hit nor missed.
+    /// neither hit nor missed, and every width and height gains one pixel.
     Voc {
         /// The IoU that a match must exceed.
         iou: f64,
@@ -42,6 +43,14 @@ impl Rule {
     pub fn iou(self) -> f64 {
         let (Self::Coco { iou } | Self::Voc { iou }) = self;
         iou
+    }
+
+    /// What it compares with that threshold.
+    pub(crate) fn overlap(self, found: &Prediction, truth: &Annotation) -> f64 {
+        match self {
+            Self::Coco { .. } => overlap(&found.bounds, truth),
+            Self::Voc { .. } => inclusive_overlap(&found.bounds, truth),
+        }
     }
 
     /// Whether `truth` has to be found.

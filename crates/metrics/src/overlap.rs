@@ -18,6 +18,14 @@ pub(crate) fn overlap(found: &Xywh, truth: &Annotation) -> f64 {
     (shared / whole).max(0.0)
 }
 
+/// [`overlap`] as VOC measures it, where a box holds the pixels at both of its corners.
+#[inline]
+pub(crate) fn inclusive_overlap(found: &Xywh, truth: &Annotation) -> f64 {
+    let grow =
+        |bounds: Xywh| Xywh { width: bounds.width + 1.0, height: bounds.height + 1.0, ..bounds };
+    overlap(&grow(*found), &Annotation { bounds: grow(truth.bounds), ..*truth })
+}
+
 #[inline]
 fn shared_length([a, a_length]: [f64; 2], [b, b_length]: [f64; 2]) -> f64 {
     let (start, end) = (if a > b { a } else { b }, a + a_length);

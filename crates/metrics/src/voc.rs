@@ -3,7 +3,7 @@
 use gridsight_geometry::{Annotation, Xywh};
 
 use crate::matches::Verdict;
-use crate::overlap::overlap;
+use crate::overlap::inclusive_overlap;
 use crate::summary::mean;
 use crate::{Curve, Evaluator, Rule};
 
@@ -45,8 +45,8 @@ impl VocScores {
 impl Evaluator {
     /// VOC's figures, where a match needs an IoU above `iou` (0.5 in the challenge).
     ///
-    /// Box edges lie between pixels, so nothing is added to a width here. VOC's inclusive corners
-    /// become `[xmin - 1, ymin - 1, xmax - xmin + 1, ymax - ymin + 1]`, which holds its +1.
+    /// As in VOC's own scoring, corners are inclusive: every width and height gains one pixel.
+    /// So give VOC's boxes as written, `[xmin, ymin, xmax - xmin, ymax - ymin]`.
     pub fn voc(&self, version: VocVersion, iou: f64) -> VocScores {
         VocScores::from_curves(version, &self.curves(Rule::Voc { iou }))
     }
@@ -56,7 +56,7 @@ impl Evaluator {
 pub(crate) fn claim(found: &Xywh, truths: &[Annotation], iou: f64, taken: &mut [bool]) -> Verdict {
     let (mut closest, mut best, mut in_crowd) = (None, iou, false);
     for (index, truth) in truths.iter().enumerate() {
-        let overlap = overlap(found, truth);
+        let overlap = inclusive_overlap(found, truth);
         if truth.crowd {
             in_crowd |= overlap > iou;
         } else if overlap > best {
@@ -103,9 +103,11 @@ mod tests {
     }
 
     #[test]
-    fn an_iou_equal_to_the_threshold_is_not_enough() {
-        let half = Prediction::new(0, [0.0, 0.0, 10.0, 5.0], 0.5);
-        assert_eq!(map(VocVersion::Voc12, &[Annotation::new(0, at(0.0))], &[half]), 0.0);
+    fn corners_are_inclusive_and_the_threshold_must_be_exceeded() {
+        let truths = [Annotation::new(0, [0.0, 0.0, 9.0, 9.0])];
+        let rows = |height| [Prediction::new(0, [0.0, 0.0, 9.0, height], 0.5)];
+        assert_eq!(map(VocVersion::Voc12, &truths, &rows(4.0)), 0.0);
+        assert_eq!(map(VocVersion::Voc12, &truths, &rows(4.1)), 1.0);
     }
 
     #[test]

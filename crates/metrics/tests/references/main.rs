@@ -1,0 +1,5 @@
+//! Scores against published figures and against pycocotools.
+
+mod case;
+mod published;
+mod random;
