@@ -1,1 +1,16 @@
-//! Self-contained HTML reports on datasets, scores and training runs.
+#![doc = include_str!("../README.md")]
+
+mod axis;
+mod chart;
+mod dataset;
+mod exhibit;
+mod matrix;
+mod page;
+mod score;
+mod table;
+mod training;
+
+pub use dataset::{DatasetPage, Problem, SplitCounts};
+pub use exhibit::{Exhibit, Mark, Thumbnail};
+pub use score::{Mistakes, ScorePage};
+pub use training::{Comparison, Epoch, TrainingPage};
