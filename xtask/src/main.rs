@@ -1,2 +1,77 @@
-//! Tasks.
-fn main() {}
+//! The project's tasks, run as `cargo xtask NAME`. This package builds without libtorch.
+
+mod arrows;
+mod bench;
+mod data;
+mod demo;
+mod folders;
+mod install;
+mod libtorch;
+mod process;
+mod python;
+mod test;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::libtorch::Flavour;
+use crate::workspace::Workspace;
+
+/// Builds, tests and measures gridsight
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+struct Cli {
+    #[command(subcommand)]
+    task: Task,
+    /// Which libtorch to get [default: cuda if there is an NVIDIA driver, else cpu]
+    #[arg(long, global = true, env = "GRIDSIGHT_LIBTORCH")]
+    libtorch: Option<Flavour>,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Train a model, score it on unseen pictures and draw its detections
+    Demo(demo::Args),
+    /// Run every test, and check which crates depend on which
+    Test(test::Args),
+    /// Build the full program at target/release/gridsight
+    Build,
+    /// Install the program so that it outlives this checkout
+    Install(install::Args),
+    /// Download datasets and models into data/, or list them
+    Data(data::Args),
+    /// Run the benchmarks and print one table
+    Bench(bench::Args),
+    /// Only get libtorch, so that plain cargo commands work
+    Libtorch,
+    /// Only set up the Python environment of the peers and linters, in target/peers
+    Peers,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    match run(cli.task, &Workspace::new(cli.libtorch)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(task: Task, workspace: &Workspace) -> anyhow::Result<()> {
+    let made = match task {
+        Task::Demo(args) => return demo::run(workspace, &args),
+        Task::Test(args) => return test::run(workspace, &args),
+        Task::Install(args) => return install::run(workspace, &args),
+        Task::Data(args) => return data::run(workspace, &args),
+        Task::Bench(args) => return bench::run(workspace, &args),
+        Task::Build => workspace.build()?,
+        Task::Libtorch => libtorch::provide(workspace)?.folder,
+        Task::Peers => python::peers(workspace)?,
+    };
+    println!("{}", made.display());
+    Ok(())
+}

@@ -1,0 +1,83 @@
+//! Unpacking zip and tar files without trusting them.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::{Component, Path};
+
+use anyhow::{Result, bail, ensure};
+use gridsight_fetch::{Sha256, file_sha256};
+use gridsight_files::Durability;
+
+use super::catalog::Unpack;
+
+/// An archive may unpack to this many times its size. Labels as text reach about 10.
+const MAX_GROWTH: u64 = 100;
+
+/// Writes the files that `choice` keeps into `folder`, leaving out hidden ones.
+///
+/// Returns the SHA-256 of what `sha256sum` prints for them in order of path, which stays the same
+/// when a host packs the same files anew.
+pub(super) fn unpack(archive: &Path, choice: &Unpack, folder: &Path) -> Result<String> {
+    let mut room = archive.metadata()?.len() * MAX_GROWTH;
+    let mut digests = BTreeMap::new();
+    each_file(archive, &mut |name, is_plain, contents| {
+        let inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        ensure!(name.components().all(inside), "{} leads out of the folder", name.display());
+        let Some(name) = kept(name, choice) else { return Ok(()) };
+        ensure!(is_plain, "{} is a link or a device, not a file", name.display());
+        let path = folder.join(name);
+        gridsight_files::write_with(&path, Durability::Cached, |file| {
+            room -= io::copy(&mut contents.take(room), file)?;
+            Ok(())
+        })?;
+        ensure!(room > 0, "it holds over {MAX_GROWTH} times its own size");
+        digests.insert(name.to_string_lossy().into_owned(), file_sha256(&path)?);
+        Ok(())
+    })?;
+    ensure!(!digests.is_empty(), "it has no files under `{}`", choice.folder.display());
+    let mut whole = Sha256::default();
+    for (name, digest) in digests {
+        whole.update(format!("{digest}  {name}\n").as_bytes());
+    }
+    Ok(whole.finish())
+}
+
+/// Where the archive's file `name` goes, if it is kept.
+fn kept<'a>(name: &'a Path, choice: &Unpack) -> Option<&'a Path> {
+    let name = name.strip_prefix(".").unwrap_or(name).strip_prefix(&choice.folder).ok()?;
+    let hidden = name.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
+    let chosen = choice.keep.is_empty() || choice.keep.iter().any(|path| name.starts_with(path));
+    (chosen && !hidden).then_some(name)
+}
+
+/// Takes a name, whether it is a plain file, and its contents.
+type Visit<'a> = dyn FnMut(&Path, bool, &mut dyn Read) -> Result<()> + 'a;
+
+/// Visits everything in the archive but its folders.
+fn each_file(archive: &Path, visit: &mut Visit) -> Result<()> {
+    let reader = BufReader::new(File::open(archive)?);
+    match archive.extension().and_then(|extension| extension.to_str()) {
+        Some("zip") => {
+            let mut zip = zip::ZipArchive::new(reader)?;
+            for index in 0..zip.len() {
+                let mut file = zip.by_index(index)?;
+                if !file.is_dir() {
+                    let name = file.name()?.into_owned();
+                    visit(Path::new(&name), file.is_file(), &mut file)?;
+                }
+            }
+        }
+        Some("tar") => {
+            for file in tar::Archive::new(reader).entries()? {
+                let mut file = file?;
+                let (name, kind) = (file.path()?.into_owned(), file.header().entry_type());
+                if !kind.is_dir() {
+                    visit(&name, kind.is_file(), &mut file)?;
+                }
+            }
+        }
+        _ => bail!("only .zip and .tar files can be unpacked"),
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! `cargo xtask demo`: the program's main job, as the commands that a user would type.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use crate::workspace::{Workspace, path_from_env};
+use crate::{data, folders, process};
+
+/// How many test pictures get their detections drawn.
+const DRAWN: usize = 12;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// What to train on
+    #[arg(default_value = "shapes")]
+    dataset: Dataset,
+    /// How long to train [default: 75s for shapes, 300s for bccd]
+    #[arg(long)]
+    time: Option<String>,
+    #[command(flatten)]
+    source: data::Source,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Dataset {
+    /// Generated shapes, learnt from scratch; nothing is downloaded
+    Shapes,
+    /// Photos of blood cells, learnt on a pretrained backbone; both are downloaded
+    Bccd,
+}
+
+pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
+    // The download comes before the long build, so that a missing network shows at once.
+    let bccd = match args.dataset {
+        Dataset::Shapes => None,
+        Dataset::Bccd => Some(bccd(workspace, &args.source)?),
+    };
+    let program = workspace.build()?;
+    let gridsight = |words: &[&str], paths: &[&Path], flags: &[&str]| {
+        let paths = paths.iter().map(|path| near(path));
+        let mut command = Command::new(&program);
+        command.args(words).args(paths).args(flags);
+        let shown: Vec<_> = command.get_args().take(8).map(|word| word.to_string_lossy()).collect();
+        let more = if command.get_args().len() > shown.len() { " ..." } else { "" };
+        process::announce(format!("gridsight {}{more}", shown.join(" ")));
+        process::run(&mut command)
+    };
+
+    let run = fresh_folder(&workspace.root.join("runs"))?;
+    let (out, drawn) = (near(&run.join("model")), near(&run.join("detections")));
+    let (dataset, pictures, mut flags, time) = match bccd {
+        Some(dataset) => (dataset.clone(), voc_test_pictures(&dataset)?, vec![], "300s"),
+        None => {
+            let dataset = run.join("shapes");
+            gridsight(&["generate"], &[&dataset], &[])?;
+            let pictures = folders::entries(&dataset.join("images/test"));
+            (dataset, pictures, vec!["--model", "nano"], "75s")
+        }
+    };
+    let (out_text, drawn_text) = (out.to_string_lossy(), drawn.to_string_lossy());
+    flags.extend(["--time", args.time.as_deref().unwrap_or(time), "--out", &out_text]);
+    gridsight(&["train"], &[&dataset], &flags)?;
+
+    let model = out.join("best.safetensors");
+    let inputs = std::iter::once(&model).chain(pictures.iter().take(DRAWN));
+    gridsight(
+        &["detect", "--draw", &drawn_text],
+        &inputs.map(PathBuf::as_path).collect::<Vec<_>>(),
+        &[],
+    )?;
+    gridsight(&["eval"], &[&model, &dataset], &["--split", "test"])?;
+
+    println!("\nThose scores are on test pictures, which training never saw.");
+    println!("Drawn detections  {}", drawn.display());
+    println!("Training report   {}", out.join("report.html").display());
+    println!("Model             {}", model.display());
+    println!("Program           {}", near(&program).display());
+    Ok(())
+}
+
+fn bccd(workspace: &Workspace, source: &data::Source) -> Result<PathBuf> {
+    let reference = path_from_env("GRIDSIGHT_REFERENCE").map(|folder| folder.join("data/bccd"));
+    match reference.filter(|folder| folder.is_dir()) {
+        Some(folder) => Ok(folder),
+        None => source.get(workspace, "bccd"),
+    }
+}
+
+fn voc_test_pictures(dataset: &Path) -> Result<Vec<PathBuf>> {
+    let list = gridsight_files::read_text(&dataset.join("ImageSets/Main/test.txt"), 1 << 20)?;
+    Ok(list.split_whitespace().map(|id| dataset.join(format!("JPEGImages/{id}.jpg"))).collect())
+}
+
+/// Makes the first of `demo-1`, `demo-2`, ... that does not exist.
+fn fresh_folder(runs: &Path) -> Result<PathBuf> {
+    let mut names = (1..u32::MAX).map(|number| runs.join(format!("demo-{number}")));
+    let folder = names.find(|folder| !folder.exists()).context("runs/ is full")?;
+    fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    Ok(folder)
+}
+
+/// `path` as seen from the current folder, if it lies inside it.
+fn near(path: &Path) -> PathBuf {
+    let here = env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).into()
+}

@@ -1,0 +1,139 @@
+//! Finding or getting libtorch, and linking it at `.libtorch`, where cargo looks.
+
+mod inspect;
+mod wheels;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+pub(crate) use inspect::{Libtorch, VERSION};
+
+use crate::workspace::{Workspace, path_from_env};
+use crate::{folders, process, python};
+
+/// The first NVIDIA driver that runs CUDA 13, which PyTorch's wheels are built for.
+const OLDEST_DRIVER: u32 = 580;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Flavour {
+    Cpu,
+    Cuda,
+}
+
+impl Flavour {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Cuda => "cuda",
+        }
+    }
+}
+
+/// A fit libtorch: the one in `LIBTORCH`, or at `.libtorch`, or from Python's PyTorch, or from pip.
+pub(crate) fn provide(workspace: &Workspace) -> Result<Libtorch> {
+    let link = workspace.root.join(".libtorch");
+    // Without the person's own value, .cargo/config.toml has set the variable to the link.
+    let named = path_from_env("LIBTORCH").filter(|folder| *folder != link);
+    let wanted = workspace.flavour.unwrap_or_else(flavour_for_this_machine);
+    if let Some(folder) = named {
+        return own(&folder, wanted, workspace, "unset LIBTORCH");
+    }
+    if link.is_dir() && !link.is_symlink() {
+        return own(&link, wanted, workspace, "remove it");
+    }
+    // A CUDA libtorch stays when no GPU is seen, as on the login node of a cluster.
+    let suits = |now: &Libtorch| {
+        now.flavour == wanted || (now.flavour == Flavour::Cuda && workspace.flavour.is_none())
+    };
+    if let Some(linked) = Libtorch::inspect(&link).ok().filter(suits) {
+        return Ok(linked);
+    }
+
+    let folder = obtain(wanted)?;
+    if link.is_symlink() {
+        // torch-sys does not notice another libtorch behind the same path.
+        for profile in ["--profile=dev", "--profile=release"] {
+            process::run(workspace.cargo().args(["clean", "--package=torch-sys", profile]))?;
+        }
+        fs::remove_file(&link)?;
+    }
+    std::os::unix::fs::symlink(&folder, &link)
+        .with_context(|| format!("cannot make the link {}", link.display()))?;
+    process::announce(format!(
+        "Using libtorch {VERSION} ({}) in {}",
+        wanted.name(),
+        folder.display()
+    ));
+    Libtorch::inspect(&link)
+}
+
+/// A libtorch that the person put there, which is never changed.
+fn own(folder: &Path, wanted: Flavour, workspace: &Workspace, remedy: &str) -> Result<Libtorch> {
+    let advice = format!("{remedy} to have xtask get one");
+    let unfit = || format!("cannot use the libtorch in {} ({advice})", folder.display());
+    let found = Libtorch::inspect(folder).with_context(unfit)?;
+    let clash = workspace.flavour.is_some_and(|asked| asked != found.flavour);
+    ensure!(!clash, "{}: it is for {}, not {}", unfit(), found.flavour.name(), wanted.name());
+    if wanted == Flavour::Cuda && found.flavour == Flavour::Cpu {
+        eprintln!(
+            "warning: this machine has a GPU, but {} has no CUDA; {advice}",
+            folder.display()
+        );
+    }
+    Ok(found)
+}
+
+/// The folder of a libtorch of `flavour`, made in the user's cache unless Python's fits as it is.
+fn obtain(flavour: Flavour) -> Result<PathBuf> {
+    let name = format!("libtorch/{VERSION}-{}", flavour.name());
+    let cached = gridsight_fetch::cache_folder()?.join(name);
+    if !cached.exists() {
+        let installed = python::torch_folder().filter(|folder| usable(folder, flavour));
+        let fits =
+            |folder: &PathBuf| Libtorch::inspect(folder).is_ok_and(|it| it.flavour == flavour);
+        if let Some(folder) = installed.clone().filter(fits) {
+            return Ok(folder);
+        }
+        folders::make_once(&cached, |draft| {
+            match installed {
+                Some(torch) => wheels::cut_for_cpu(&torch, &draft.join("torch"))?,
+                None => wheels::download(flavour, draft)?,
+            }
+            Libtorch::inspect(&draft.join("torch")).map(drop)
+        })?;
+    }
+    let folder = cached.join("torch");
+    let damaged = || format!("{} is damaged; remove it to get it again", cached.display());
+    Ok(Libtorch::inspect(&folder).with_context(damaged)?.folder)
+}
+
+/// Whether a libtorch of `flavour` can be had from Python's `torch` folder. Says why not.
+fn usable(torch: &Path, flavour: Flavour) -> bool {
+    let verdict = match flavour {
+        Flavour::Cpu => inspect::check_build(torch),
+        Flavour::Cuda => Libtorch::inspect(torch).and_then(|found| {
+            ensure!(found.flavour == Flavour::Cuda, "it has no CUDA");
+            Ok(())
+        }),
+    };
+    verdict.inspect_err(|why| eprintln!("note: passing over {}: {why:#}", torch.display())).is_ok()
+}
+
+fn flavour_for_this_machine() -> Flavour {
+    let query = ["--query-gpu=driver_version", "--format=csv,noheader"];
+    let version = process::probe(Command::new("nvidia-smi").args(query));
+    match version.and_then(|version| version.split('.').next()?.parse::<u32>().ok()) {
+        Some(OLDEST_DRIVER..) => Flavour::Cuda,
+        Some(old) => {
+            eprintln!(
+                "warning: CUDA 13 needs NVIDIA's driver {OLDEST_DRIVER}, and this is {old}. To use \
+                 the GPU, update it or set LIBTORCH to a PyTorch {VERSION} built for an older CUDA"
+            );
+            Flavour::Cpu
+        }
+        None => Flavour::Cpu,
+    }
+}

@@ -1,0 +1,75 @@
+//! The checkout: its folders, and cargo run inside it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::libtorch::{self, Flavour};
+use crate::process;
+
+pub(crate) struct Workspace {
+    pub(crate) root: PathBuf,
+    /// The libtorch that was asked for, if any.
+    pub(crate) flavour: Option<Flavour>,
+}
+
+/// The path in the environment variable `name`, unless it is unset or empty.
+pub(crate) fn path_from_env(name: &str) -> Option<PathBuf> {
+    std::path::absolute(env::var_os(name)?).ok()
+}
+
+impl Workspace {
+    pub(crate) fn new(flavour: Option<Flavour>) -> Self {
+        // cargo says where the package is now; the compiled-in path is stale after a move.
+        let package = path_from_env("CARGO_MANIFEST_DIR");
+        let package = package.as_deref().unwrap_or(Path::new(env!("CARGO_MANIFEST_DIR")));
+        Self { root: package.parent().unwrap_or(package).into(), flavour }
+    }
+
+    /// cargo, as if it were typed at the root.
+    pub(crate) fn cargo(&self) -> Command {
+        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+        // Build scripts watch the variables that `cargo run` set for xtask, and would run again.
+        for (name, _) in env::vars_os() {
+            let text = name.to_string_lossy();
+            if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+                cargo.env_remove(&name);
+            }
+        }
+        cargo.current_dir(&self.root);
+        cargo
+    }
+
+    /// cargo, with a fit libtorch in place.
+    pub(crate) fn cargo_with_libtorch(&self) -> Result<Command> {
+        let mut cargo = self.cargo();
+        cargo.env("LIBTORCH", libtorch::provide(self)?.folder);
+        Ok(cargo)
+    }
+
+    /// What `cargo metadata` says of the workspace's own packages.
+    pub(crate) fn metadata(&self) -> Result<Value> {
+        let json =
+            process::output(self.cargo().args(["metadata", "--format-version=1", "--no-deps"]))?;
+        Ok(serde_json::from_str(&json)?)
+    }
+
+    /// Builds `packages` in release with libtorch, and returns the folder of their programs.
+    pub(crate) fn build_release(&self, packages: &[&str]) -> Result<PathBuf> {
+        let mut cargo = self.cargo_with_libtorch()?;
+        process::announce("Building; the first time takes several minutes");
+        cargo.args(["build", "--release", "--features=torch"]);
+        process::run(cargo.args(packages.iter().map(|name| format!("--package={name}"))))?;
+        let metadata = self.metadata()?;
+        let target = metadata["target_directory"].as_str().context("cargo has no target folder")?;
+        Ok(Path::new(target).join("release"))
+    }
+
+    /// Builds the full program and returns its path.
+    pub(crate) fn build(&self) -> Result<PathBuf> {
+        Ok(self.build_release(&["gridsight-cli"])?.join("gridsight"))
+    }
+}
