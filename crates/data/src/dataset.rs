@@ -1,0 +1,115 @@
+//! A dataset in memory, whatever format it came from.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use foldhash::HashSet;
+use gridsight_geometry::{Annotation, ImageSize};
+
+use crate::{Error, ImageId, Problem};
+
+/// Labelled pictures, in named splits.
+#[derive(Debug, Clone, Default)]
+pub struct Dataset {
+    /// The folder that holds it.
+    pub root: PathBuf,
+    /// The format that it was read from; `None` if it was built in memory.
+    pub format: Option<Format>,
+    /// Class names, which [`Annotation::class_id`] indexes. Case matters.
+    pub classes: Vec<String>,
+    /// Each class's `category_id` in COCO files: the source's own, else the class's index.
+    pub category_ids: Vec<i64>,
+    /// The splits, none of them empty: `train`, `val`, `test`, then any others. A dataset that is
+    /// not divided has one, called `all`.
+    pub splits: Vec<Split>,
+    /// What is wrong with its files.
+    pub problems: Vec<Problem>,
+    /// Choices made while reading it, as sentences for the user.
+    pub notes: Vec<String>,
+    /// Whether the samples' paths lead to pictures. Always true after [`Dataset::open`].
+    pub has_pictures: bool,
+    /// Lists such as VOC's `trainval`, which only repeat other splits.
+    pub(crate) unions: Vec<Split>,
+    /// For each split whose COCO file numbers the classes in its own way: id and class.
+    pub(crate) split_categories: Vec<(String, Vec<(i64, usize)>)>,
+}
+
+/// A named part of a dataset.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Split {
+    /// Such as `train`. `valid`, `validation` and `val2017` are all called `val`.
+    pub name: String,
+    /// In ascending order of id, which is how COCO's scores break ties. Ids are unique.
+    pub samples: Vec<Sample>,
+}
+
+/// A picture and its labels.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Sample {
+    /// The COCO file's id, else [`ImageId::from_path`].
+    pub id: ImageId,
+    /// The picture's file.
+    pub path: PathBuf,
+    /// The upright picture's size.
+    pub size: ImageSize,
+    /// In the order written, and never clipped: [`Annotation::truth`] gives the box to train on.
+    /// Empty for a background picture.
+    pub annotations: Vec<Annotation>,
+}
+
+impl Dataset {
+    /// A dataset of pictures that the caller has listed.
+    pub fn new(classes: Vec<String>, splits: Vec<Split>) -> Self {
+        let category_ids = (0..).take(classes.len()).collect();
+        Self { classes, category_ids, splits, has_pictures: true, ..Self::default() }
+    }
+
+    /// Every sample of every split, with a picture that is in several splits given once.
+    pub fn samples(&self) -> impl Iterator<Item = &Sample> {
+        let (mut seen, divided) = (HashSet::default(), self.splits.len() > 1);
+        let samples = self.splits.iter().flat_map(|split| &split.samples);
+        samples.filter(move |sample| !divided || seen.insert(sample.path.as_os_str()))
+    }
+
+    /// Fails if any label could not be read, naming the first.
+    pub fn require_readable_labels(&self) -> Result<(), Error> {
+        let mut errors = self.problems.iter().filter(|problem| problem.kind.is_error());
+        match errors.next() {
+            Some(first) => Err(Error::Labels { first: first.clone(), others: errors.count() }),
+            None => Ok(()),
+        }
+    }
+}
+
+/// A way of writing labels.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// PASCAL VOC: an XML file for each picture.
+    Voc,
+    /// COCO: a JSON file for each split.
+    Coco,
+    /// YOLO: a text file for each picture.
+    Yolo,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Voc => "VOC",
+            Self::Coco => "COCO",
+            Self::Yolo => "YOLO",
+        })
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    /// Reads `voc`, `coco` or `yolo`, in any case.
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let mut formats = [Self::Voc, Self::Coco, Self::Yolo].into_iter();
+        formats.find(|it| it.to_string().eq_ignore_ascii_case(name)).ok_or(Error::UnknownFormat)
+    }
+}

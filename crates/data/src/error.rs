@@ -1,0 +1,78 @@
+//! Why a dataset could not be read, used or written.
+
+use std::path::{Path, PathBuf};
+
+use crate::{Format, ImageId, Problem, ProblemKind};
+
+/// A failure, with the file that caused it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages describe the fields")]
+pub enum Error {
+    #[error(transparent)]
+    File(#[from] gridsight_files::Error),
+    #[error("{first}{}", and_others(*others))]
+    Labels { first: Problem, others: usize },
+    #[error("{} is not a dataset: give its folder, data.yaml, .data or COCO .json", path.display())]
+    NotADataset { path: PathBuf },
+    #[error("found no labels for {}: looked for {sought}", path.display())]
+    NoLabels { path: PathBuf, sought: String },
+    #[error(
+        "found none of the pictures of {}: looked in {}. Say where they are with --images",
+        path.display(), listed(sought)
+    )]
+    NoPictures { path: PathBuf, sought: Vec<PathBuf> },
+    #[error(
+        "{} holds more than one dataset; which is meant?\n{}\n\
+         Give one of these paths, or read all the labels of one format with --labels voc|coco|yolo",
+        path.display(), choices(found)
+    )]
+    Several { path: PathBuf, found: Vec<(Format, PathBuf)> },
+    #[error("{} has more than the limit of {limit} {what}", path.display())]
+    TooMany { path: PathBuf, what: &'static str, limit: usize },
+    #[error("the dataset has no split called {name:?}; it has {}", known.join(", "))]
+    NoSuchSplit { name: String, known: Vec<String> },
+    #[error("cannot train on {}: {reason}", path.display())]
+    Untrainable { path: PathBuf, reason: &'static str },
+    #[error(
+        "the model and the dataset have no class name in common: the model has {model}, and the \
+         dataset has {dataset}"
+    )]
+    NoCommonClass { model: String, dataset: String },
+    #[error(
+        "{} has results for image {id}, which is not in the dataset (whose ids are like {example})",
+        path.display()
+    )]
+    UnknownImage { path: PathBuf, id: ImageId, example: ImageId },
+    #[error("will not write to {}: {reason}", path.display())]
+    Destination { path: PathBuf, reason: &'static str },
+    #[error("expected voc, coco or yolo")]
+    UnknownFormat,
+}
+
+impl Error {
+    pub(crate) fn reading(path: &Path, cause: std::io::Error) -> Self {
+        gridsight_files::Error::Read { path: path.into(), cause }.into()
+    }
+
+    pub(crate) fn invalid(path: &Path, line: Option<u32>, message: impl Into<String>) -> Self {
+        let first = Problem { line, ..Problem::new(ProblemKind::BadLabel, path, message) };
+        Self::Labels { first, others: 0 }
+    }
+}
+
+fn and_others(count: usize) -> String {
+    match count {
+        0 => String::new(),
+        _ => format!(" (and {count} more, which `gridsight check` lists)"),
+    }
+}
+
+pub(crate) fn listed(paths: &[PathBuf]) -> String {
+    crate::wording::some_of(paths.iter().map(|path| path.display()))
+}
+
+fn choices(found: &[(Format, PathBuf)]) -> String {
+    let lines = found.iter().take(20).map(|(format, at)| format!("  {} ({format})", at.display()));
+    lines.collect::<Vec<_>>().join("\n")
+}

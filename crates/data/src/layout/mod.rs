@@ -1,0 +1,3 @@
+//! Working out, from names alone, which files make up a dataset.
+
+pub(crate) mod words;

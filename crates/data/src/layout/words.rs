@@ -1,0 +1,133 @@
+//! What the names of folders and files say about their contents.
+
+use std::path::Path;
+
+use unicode_normalization::UnicodeNormalization;
+
+/// Folder names, or words in them, that mean "the pictures".
+pub(crate) const PICTURE_WORDS: [&str; 8] =
+    ["images", "jpegimages", "image", "imgs", "img", "pngimages", "pictures", "photos"];
+/// The same for "the labels".
+pub(crate) const LABEL_WORDS: [&str; 9] =
+    ["labels", "annotations", "label", "annotation", "xmls", "xml", "anns", "annots", "txt"];
+/// Words that may stand beside a split's name, as in CVAT's `obj_train_data`.
+const FILLER_WORDS: [&str; 4] = ["obj", "data", "set", "split"];
+
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    name.split(['_', '-', ' ', '.']).filter(|word| !word.is_empty())
+}
+
+fn is_one_of(word: &str, list: &[&str]) -> bool {
+    list.iter().any(|known| known.eq_ignore_ascii_case(word))
+}
+
+fn is_content_word(word: &str) -> bool {
+    is_one_of(word, &PICTURE_WORDS) || is_one_of(word, &LABEL_WORDS)
+}
+
+/// The split that one word names: `Valid` and `val2017` are both `val`.
+pub(crate) fn split_name(word: &str) -> Option<&'static str> {
+    match &*word.trim_end_matches(|c: char| c.is_ascii_digit()).to_ascii_lowercase() {
+        "train" | "training" => Some("train"),
+        "val" | "valid" | "validation" => Some("val"),
+        "test" | "testing" => Some("test"),
+        "trainval" => Some("trainval"),
+        _ => None,
+    }
+}
+
+/// The split that a file's name mentions, as `instances_val2017` does.
+pub(crate) fn split_in_name(name: &str) -> Option<&'static str> {
+    let splits: Vec<_> = words(name).filter_map(split_name).collect();
+    if splits == ["train", "val"] { Some("trainval") } else { splits.last().copied() }
+}
+
+/// The split that a folder is: `train_images` is one, and `train_stations` is not.
+pub(crate) fn split_folder(name: &str) -> Option<&'static str> {
+    let fits = |word| {
+        split_name(word).is_some() || is_content_word(word) || is_one_of(word, &FILLER_WORDS)
+    };
+    split_in_name(name).filter(|_| words(name).all(fits))
+}
+
+/// The innermost split among the folders of a relative path.
+pub(crate) fn split_of(folder: &Path) -> Option<&'static str> {
+    folder.iter().rev().find_map(|name| split_folder(name.to_str()?))
+}
+
+/// Whether a folder's name says that it holds pictures, as `cat_images` does.
+pub(crate) fn names_pictures(name: &str) -> bool {
+    words(name).any(|word| is_one_of(word, &PICTURE_WORDS))
+}
+
+/// Whether a folder's name says that it holds labels.
+pub(crate) fn names_labels(name: &str) -> bool {
+    words(name).any(|word| is_one_of(word, &LABEL_WORDS))
+}
+
+/// Whether a folder is part of a dataset's layout, and so not a dataset's own folder.
+pub(crate) fn is_structural(name: &str) -> bool {
+    split_folder(name).is_some() || words(name).all(is_content_word)
+}
+
+/// What parallel folders have in common: `images/valid/a` and `val/labels/a` both give `val/a/`.
+pub(crate) fn folder_key(folder: &Path) -> String {
+    let mut key = String::new();
+    for name in folder.iter().map(|name| name.to_string_lossy()) {
+        for word in words(&name).filter(|word| !is_content_word(word)) {
+            let is_bare = !word.ends_with(|c: char| c.is_ascii_digit());
+            key += split_name(word).filter(|_| is_bare).unwrap_or(word);
+            key.push('/');
+        }
+    }
+    key
+}
+
+/// A file's name without what differs between two people's copies: case, the way that accents and
+/// Hangul are composed, and extensions, however many.
+pub(crate) fn loose_name(written: &str) -> String {
+    let mut name = written.rsplit(['/', '\\']).next().unwrap_or(written);
+    while let Some((stem, extension)) = name.rsplit_once('.')
+        && (is_one_of(extension, &["txt", "xml"])
+            || gridsight_image::is_picture_name(name.as_ref()))
+    {
+        name = stem;
+    }
+    if name.is_ascii() { name.to_ascii_lowercase() } else { name.to_lowercase().nfc().collect() }
+}
+
+/// [`loose_name`] of a file on disk.
+pub(crate) fn loose_name_of(path: &Path) -> String {
+    loose_name(&path.to_string_lossy())
+}
+
+/// Whether `path` ends in one of `extensions`, in any case.
+pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().and_then(|it| it.to_str()).is_some_and(|it| is_one_of(it, extensions))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parallel_folders_share_a_key() {
+        let key = |path: &str| folder_key(path.as_ref());
+        assert_eq!(key("images/valid/a"), key("val/annotations/xmls/a"));
+        assert_eq!(key("cat_images"), key("cat_labels"));
+        assert_ne!(key("train2014"), key("train2017"));
+    }
+
+    #[test]
+    fn only_folders_that_are_nothing_but_a_split_count_as_one() {
+        assert_eq!(split_folder("obj_Validation_data"), Some("val"));
+        assert_eq!(split_folder("train_stations"), None);
+        assert_eq!(split_in_name("instances_val2017"), Some("val"));
+    }
+
+    #[test]
+    fn names_match_across_case_composition_and_extensions() {
+        assert_eq!(loose_name(r"C:\a\IMG.1.jpg.JPG"), "img.1");
+        assert_eq!(loose_name("\u{1112}\u{1161}\u{11ab}.txt"), loose_name("한.png"));
+    }
+}
