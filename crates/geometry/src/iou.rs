@@ -1,6 +1,7 @@
 //! The relatives of IoU, and IoU between lists of boxes.
 
 use std::f32::consts::PI;
+use std::thread;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
@@ -8,6 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Rect;
 use crate::packed::{LANES, Packed, without_nan};
+
+/// A large matrix's time goes to touching fresh memory, which threads do side by side.
+const PAIRS_A_THREAD: usize = 1 << 21;
 
 /// The measure that suppression compares with its threshold.
 #[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
@@ -81,23 +85,36 @@ fn ratio(part: f32, whole: f32) -> f32 {
 }
 
 /// The IoU of every pair, row by row: `rows[i].iou(cols[j])` is at `i * cols.len() + j`.
+///
+/// A matrix of many millions of pairs is shared among threads.
 pub fn iou_matrix(rows: &[Rect], cols: &[Rect]) -> Vec<f32> {
-    let mut matrix = Vec::with_capacity(rows.len() * cols.len());
-    let cols = Packed::new(cols);
-    dispatch!(Level::new(), simd => append_rows(simd, rows, &cols, &mut matrix));
+    let (mut matrix, cols) = (vec![0.0; rows.len() * cols.len()], Packed::new(cols));
+    let fill = |rows: &[Rect], part: &mut [f32]| {
+        dispatch!(Level::new(), simd => fill_rows(simd, rows, &cols, part));
+    };
+    match matrix.len() / PAIRS_A_THREAD {
+        0 | 1 => fill(rows, &mut matrix),
+        wanted => thread::scope(|scope| {
+            let cores = thread::available_parallelism().map_or(1, usize::from);
+            let each = rows.len().div_ceil(wanted.min(cores));
+            let mut parts = rows.chunks(each).zip(matrix.chunks_mut(each * cols.len()));
+            let own = parts.next();
+            parts.for_each(|(rows, part)| drop(scope.spawn(|| fill(rows, part))));
+            own.into_iter().for_each(|(rows, part)| fill(rows, part));
+        }),
+    }
     matrix
 }
 
 #[inline(always)]
-fn append_rows<S: Simd>(simd: S, rows: &[Rect], cols: &Packed, matrix: &mut Vec<f32>) {
-    let (whole, partial) = cols.blocks().split_at(cols.len() / LANES);
-    for &row in rows {
-        let row = without_nan(row);
-        for block in whole {
-            matrix.extend_from_slice(block.iou(simd, row).as_slice());
+fn fill_rows<S: Simd>(simd: S, rows: &[Rect], cols: &Packed, matrix: &mut [f32]) {
+    for (&row, ious) in rows.iter().zip(matrix.chunks_exact_mut(cols.len().max(1))) {
+        let (row, (whole, rest)) = (without_nan(row), ious.as_chunks_mut::<LANES>());
+        for (ious, block) in whole.iter_mut().zip(cols.blocks()) {
+            block.iou(simd, row).store_array(ious);
         }
-        for block in partial {
-            matrix.extend_from_slice(&block.iou(simd, row).as_slice()[..cols.len() % LANES]);
+        if let Some(block) = cols.blocks().get(whole.len()) {
+            rest.copy_from_slice(&block.iou(simd, row).as_slice()[..rest.len()]);
         }
     }
 }

@@ -103,7 +103,7 @@ impl Cells {
         };
         let mut cells = Self {
             density: [density(|rect| rect.size().width), density(|rect| rect.size().height)],
-            buckets: vec![Packed::default(); rects.len().next_power_of_two() / 2],
+            buckets: vec![Packed::default(); rects.len().next_power_of_two() / 4],
             oversized: Packed::default(),
         };
         rects.iter().for_each(|rect| cells.insert(rect));
@@ -112,7 +112,7 @@ impl Cells {
 
     /// The number of boxes at which the buckets are too full.
     fn capacity(&self) -> usize {
-        self.buckets.len() * 8
+        self.buckets.len() * 16
     }
 
     /// The cells that `rect` touches, as half-open `[left, top, right, bottom]`, unless too many.

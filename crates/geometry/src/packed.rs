@@ -52,6 +52,8 @@ impl Packed {
     pub(crate) fn push(&mut self, rect: Rect) {
         let (index, lane) = (self.len / LANES, self.len % LANES);
         if lane == 0 {
+            // Most lists never need a second block, and a first push would make room for four.
+            self.blocks.reserve_exact(usize::from(index == 0));
             self.blocks.push(Block::default());
         }
         let (block, rect) = (&mut self.blocks[index], without_nan(rect));

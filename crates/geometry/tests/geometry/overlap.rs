@@ -31,6 +31,14 @@ fn a_box_matches_itself_fully() {
     );
 }
 
+#[test]
+fn a_matrix_that_threads_share_has_every_row_in_place() {
+    let strips: Vec<_> = (1..=2051).map(|width| Rect::new(0.0, 0.0, width as f32, 1.0)).collect();
+    let matrix = iou_matrix(&strips, &strips);
+    let last_column = matrix.chunks(strips.len()).map(|row| row[2050]);
+    assert!(last_column.eq((1..=2051).map(|width| width as f32 / 2051.0)));
+}
+
 proptest! {
     #![proptest_config(seeded(128))]
 
