@@ -47,7 +47,7 @@ impl Default for Augmentation {
             translate: 0.1,
             hue: 0.015,
             saturation: 1.4,
-            brightness: 1.3,
+            brightness: 1.2,
             ..Self::none()
         }
     }
