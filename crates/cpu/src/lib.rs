@@ -1,1 +1,16 @@
-//! A pure-Rust CPU engine for YOLO inference.
+#![doc = include_str!("../README.md")]
+
+mod backend;
+mod error;
+#[allow(unsafe_code, reason = "kernels share one arena between threads; see the module")]
+mod kernels;
+mod options;
+mod plan;
+
+pub use backend::{CpuBackend, StepProfile};
+pub use error::Error;
+pub use options::{InstructionSet, Options};
+
+fn tune(name: &str, default: usize) -> usize {
+    std::env::var(format!("GS_{name}")).map_or(default, |value| value.parse().unwrap())
+}

@@ -1,0 +1,138 @@
+//! Any ungrouped convolution as a matrix product, a block of pixels at a time. Fully and locally
+//! connected layers are cases of it.
+
+use std::ops::Range;
+
+use super::matrix::Format;
+use super::multiply::Operand;
+use super::product::{Product, Target};
+use super::quantize::quantize_rows;
+use super::simd::{Vectors, vectorized};
+use super::{Destination, Filter, Kernel, LINE, Processor, Rows, Task, View, Window};
+use super::{even_runs, spaced, split_product};
+
+/// The words in a block of patches that leaves most of the second-level cache to the weights.
+const BLOCK_WORDS: usize = 48 << 10;
+/// The patches that are gathered as floats before they are rounded to integers.
+const STAGED_PATCHES: usize = 4;
+
+pub(crate) struct Convolution {
+    /// One for all pixels, or one for each.
+    products: Vec<Product>,
+    window: Window,
+    input: View,
+    output: Destination,
+    /// The most pixels in a task.
+    block: usize,
+}
+
+impl Convolution {
+    /// `filters` is one filter, or one for each output pixel.
+    pub(crate) fn new(
+        processor: Processor,
+        format: Format,
+        filters: &[Filter<'_>],
+        input: View,
+        output: Destination,
+    ) -> Self {
+        let products = filters.iter().map(|filter| Product::new(processor, format, filter));
+        let fitting = (BLOCK_WORDS / format.words(filters[0].depth())).clamp(48, 240);
+        let block = if filters.len() > 1 { 1 } else { fitting.min(output.view.pixels()) };
+        Self { products: products.collect(), window: filters[0].window, input, output, block }
+    }
+
+    /// From one gathered patch to the next. A last vector may pass the patch's end.
+    fn patch_stride(&self) -> usize {
+        spaced(self.products[0].matrix.depth + LINE)
+    }
+
+    /// The inputs of `pixels`, one row each, in the format of `product`.
+    unsafe fn operand(&self, task: &Task, product: &Product, pixels: Range<usize>) -> Operand {
+        let (input, count) = (task.rows(&self.input), pixels.len());
+        let (processor, depth) = (product.matrix.processor, product.matrix.depth);
+        let first = task.scratch.wrapping_add(product.scratch(self.block));
+        let patches = Rows { first, stride: self.patch_stride() };
+        // SAFETY: `pixels` are in the output, and `scratch` counts what each branch writes.
+        unsafe {
+            if self.window == Window::POINT {
+                return product.operand(input.skip(pixels.start, 0), count, task.scratch);
+            }
+            let gather = |pixels: Range<usize>| {
+                vectorized!(processor, |simd| self.gather(simd, input, pixels, patches));
+            };
+            if product.matrix.format == Format::Float {
+                gather(pixels);
+                return Operand::new(patches, count);
+            }
+            let rounded = product.rounded(task.scratch, count);
+            for run in even_runs(0..count, STAGED_PATCHES) {
+                gather(pixels.start + run.start..pixels.start + run.end);
+                let (to, scales) =
+                    (rounded.rows.skip(run.start, 0), rounded.scales.at(run.start, 0));
+                quantize_rows(processor, patches, [run.len(), depth], to, scales);
+            }
+            rounded
+        }
+    }
+
+    /// Copies the window of each of `pixels` into a row of `patches`, as `[tap][channel]`.
+    #[inline(always)]
+    unsafe fn gather<S: Vectors>(&self, simd: S, input: Rows, pixels: Range<usize>, patches: Rows) {
+        let (window, shape, cols) = (self.window, self.input.shape, self.output.view.shape.cols);
+        for (patch, pixel) in pixels.enumerate() {
+            let mut to = patches.at(patch, 0);
+            for tap_y in 0..window.size[0] {
+                let y = window.source(0, pixel / cols, tap_y);
+                for tap_x in 0..window.size[1] {
+                    let x = window.source(1, pixel % cols, tap_x);
+                    let inside = y < shape.rows && x < shape.cols;
+                    // SAFETY: only pixels inside the input are read. Lanes past a tap's channels
+                    // are overwritten by the next tap, or fall in the patch's spare line.
+                    unsafe {
+                        for vector in 0..shape.channels.div_ceil(S::LANES) {
+                            let channel = vector * S::LANES;
+                            let value = match inside {
+                                true => simd.load(input.at(y * shape.cols + x, channel)),
+                                false => simd.splat(0.0),
+                            };
+                            simd.store(to.add(channel), value);
+                        }
+                        to = to.add(shape.channels);
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Kernel for Convolution {
+    fn split(&self, threads: usize) -> [usize; 2] {
+        let extent = [self.output.view.pixels(), self.products[0].panels().len()];
+        split_product(extent, [self.block.min(18), self.block], threads)
+    }
+
+    fn scratch(&self) -> usize {
+        let product = &self.products[0];
+        let patches = match product.matrix.format {
+            _ if self.window == Window::POINT => 0,
+            Format::Float => self.block,
+            Format::Integer => STAGED_PATCHES,
+        };
+        product.scratch(self.block) + patches * self.patch_stride()
+    }
+
+    fn multiplications(&self) -> usize {
+        self.output.view.pixels() * self.products[0].matrix.weights()
+    }
+
+    unsafe fn run(&self, task: &Task) {
+        let pixels = task.share(0, self.output.view.pixels());
+        let product = &self.products[pixels.start % self.products.len()];
+        let target = Target::new(task, &self.output, pixels.start);
+        // SAFETY: the task has at most `block` pixels, and alone writes their share of the panels.
+        unsafe {
+            let operand = self.operand(task, product, pixels);
+            product.apply(&operand, task.share(1, product.panels().len()), target);
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Convolutions of each channel on its own.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use gridsight_model::{Activation, Shape};
+
+use super::activation::{Ramp, activate};
+use super::buffer::Buffer;
+use super::simd::{Vectors, vectorized};
+use super::{Filter, Kernel, Processor, Rows, Task, View, Window};
+
+/// Whether [`ChannelFilters::slide`] takes `window`.
+pub(crate) fn has_sliding_kernel(window: &Window) -> bool {
+    matches!(window.size, [3, 3] | [5, 5])
+        && matches!(window.stride, [1, 1] | [2, 2])
+        && window.dilation == 1
+}
+
+/// A packed depthwise filter.
+pub(super) struct ChannelFilters {
+    pub(super) processor: Processor,
+    pub(super) window: Window,
+    pub(super) channels: usize,
+    /// For each vector of channels, its taps and then its bias.
+    weights: Buffer,
+    ramp: Ramp,
+    curve: Activation,
+}
+
+/// Some whole rows of output, and the input that they read.
+pub(super) struct Band<'a> {
+    /// The first pixel of each row of input, from the top of the first window on.
+    pub(super) lines: &'a [*const f32],
+    pub(super) input_stride: usize,
+    pub(super) input_cols: usize,
+    pub(super) output: Rows,
+    pub(super) rows: usize,
+    pub(super) cols: usize,
+}
+
+impl ChannelFilters {
+    pub(super) fn new(processor: Processor, filter: &Filter<'_>) -> Self {
+        let (lanes, taps, channels) = (processor.lanes(), filter.window.taps(), filter.outputs());
+        let mut weights = Buffer::zeroed(channels.next_multiple_of(lanes) * (taps + 1));
+        for channel in 0..channels {
+            let first = channel / lanes * lanes * (taps + 1) + channel % lanes;
+            for (tap, weight) in filter.taps(channel, 0).chain([filter.bias[channel]]).enumerate() {
+                weights[first + tap * lanes] = weight;
+            }
+        }
+        let (ramp, curve) = Ramp::split(filter.activation);
+        Self { processor, window: filter.window, channels, weights, ramp, curve }
+    }
+
+    /// Convolves `band`, loading each input once for each row of output.
+    ///
+    /// # Safety
+    /// The window [has a sliding kernel](has_sliding_kernel). The band's lines cover its windows,
+    /// and its output is the caller's to write.
+    pub(super) unsafe fn slide(&self, band: &Band<'_>) {
+        let processor = self.processor;
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match (self.window.size[0], self.window.stride[0]) {
+                (3, 1) => vectorized!(processor, |simd| self.slide_as::<_, 3, 1>(simd, band)),
+                (3, _) => vectorized!(processor, |simd| self.slide_as::<_, 3, 2>(simd, band)),
+                (_, 1) => vectorized!(processor, |simd| self.slide_as::<_, 5, 1>(simd, band)),
+                (_, _) => vectorized!(processor, |simd| self.slide_as::<_, 5, 2>(simd, band)),
+            }
+            activate(processor, self.curve, band.output, [band.rows * band.cols, self.channels]);
+        }
+    }
+
+    /// Each step along a row loads `STRIDE` new columns, adds them to the sums of all the windows
+    /// that they fall in, and completes the oldest of those.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
+    unsafe fn slide_as<S: Vectors, const SIZE: usize, const STRIDE: usize>(
+        &self,
+        simd: S,
+        band: &Band<'_>,
+    ) {
+        let Band { input_stride, input_cols, cols, .. } = *band;
+        let (open, ramp, padding) = (SIZE.div_ceil(STRIDE), self.ramp, self.window.padding);
+        for (vector, weights) in self.weights.chunks_exact((SIZE * SIZE + 1) * S::LANES).enumerate()
+        {
+            let channel = vector * S::LANES;
+            // SAFETY: as for `slide`; columns in the padding are skipped.
+            unsafe {
+                let bias = simd.load(weights.as_ptr().add(SIZE * SIZE * S::LANES));
+                let mut taps = [[bias; SIZE]; SIZE];
+                for y in 0..SIZE {
+                    for x in 0..SIZE {
+                        taps[y][x] = simd.load(weights.as_ptr().add((y * SIZE + x) * S::LANES));
+                    }
+                }
+                for row in 0..band.rows {
+                    let mut lines = [std::ptr::null(); SIZE];
+                    lines.copy_from_slice(&band.lines[row * STRIDE..][..SIZE]);
+                    let output = band.output.skip(row * cols, channel);
+                    let mut sums = [bias; SIZE];
+                    for step in 0..cols + open - 1 {
+                        for phase in 0..STRIDE {
+                            let x = (step * STRIDE + phase).wrapping_sub(padding);
+                            if x < input_cols {
+                                for y in 0..SIZE {
+                                    let value = simd.load(lines[y].add(x * input_stride + channel));
+                                    for age in 0..open {
+                                        if age * STRIDE + phase < SIZE {
+                                            let tap = taps[y][age * STRIDE + phase];
+                                            sums[age] = value.mul_add(tap, sums[age]);
+                                        }
+                                    }
+                                }
+                            }
+                        }
+                        if step >= open - 1 {
+                            let value = ramp.apply(simd, sums[open - 1]);
+                            simd.store(output.at(step - (open - 1), 0), value);
+                        }
+                        for age in (1..open).rev() {
+                            sums[age] = sums[age - 1];
+                        }
+                        sums[0] = bias;
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A depthwise convolution with any window. The usual windows are faster in a
+/// [`Bottleneck`](super::Bottleneck).
+pub(crate) struct Depthwise {
+    filters: ChannelFilters,
+    input: View,
+    output: View,
+}
+
+impl Depthwise {
+    pub(crate) fn new(
+        processor: Processor,
+        filter: &Filter<'_>,
+        input: View,
+        output: View,
+    ) -> Self {
+        Self { filters: ChannelFilters::new(processor, filter), input, output }
+    }
+
+    #[inline(always)]
+    unsafe fn convolve<S: Vectors>(&self, simd: S, task: &Task, pixels: Range<usize>) {
+        let (input, output) = (task.rows(&self.input), task.rows(&self.output));
+        let (window, Shape { rows, cols, .. }) = (self.filters.window, self.input.shape);
+        let vectors = self.filters.weights.chunks_exact((window.taps() + 1) * S::LANES);
+        for pixel in pixels {
+            let (row, col) = (pixel / self.output.shape.cols, pixel % self.output.shape.cols);
+            for (vector, weights) in vectors.clone().enumerate() {
+                let taps = Rows { first: weights.as_ptr().cast_mut(), stride: S::LANES };
+                // SAFETY: only pixels inside the input are read, and `pixels` are the task's.
+                unsafe {
+                    let mut sum = simd.load(taps.at(window.taps(), 0));
+                    for tap_y in 0..window.size[0] {
+                        for tap_x in 0..window.size[1] {
+                            let (y, x) =
+                                (window.source(0, row, tap_y), window.source(1, col, tap_x));
+                            if y < rows && x < cols {
+                                let tap = simd.load(taps.at(tap_y * window.size[1] + tap_x, 0));
+                                sum = simd
+                                    .load(input.at(y * cols + x, vector * S::LANES))
+                                    .mul_add(tap, sum);
+                            }
+                        }
+                    }
+                    simd.store(
+                        output.at(pixel, vector * S::LANES),
+                        self.filters.ramp.apply(simd, sum),
+                    );
+                }
+            }
+        }
+    }
+}
+
+impl Kernel for Depthwise {
+    fn multiplications(&self) -> usize {
+        self.output.pixels() * self.filters.channels * self.filters.window.taps()
+    }
+
+    unsafe fn run(&self, task: &Task) {
+        let ChannelFilters { processor, curve, channels, .. } = self.filters;
+        let pixels = task.share(0, self.output.pixels());
+        let written = task.rows(&self.output).skip(pixels.start, 0);
+        // SAFETY: the task alone writes its pixels.
+        unsafe {
+            vectorized!(processor, |simd| self.convolve(simd, task, pixels.clone()));
+            activate(processor, curve, written, [pixels.len(), channels]);
+        }
+    }
+}

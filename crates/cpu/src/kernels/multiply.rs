@@ -1,0 +1,236 @@
+//! The matrix kernel: rows of values times one panel of packed weights.
+
+use fearless_simd::prelude::*;
+
+use super::Rows;
+use super::activation::Ramp;
+use super::matrix::{Format, Matrix};
+use super::simd::{Vectors, prefetch, vectorized};
+
+/// Weights of more bytes than this do not stay in a core's own cache from one use to the next.
+const CACHED_BYTES: usize = 256 << 10;
+
+/// The left side of a product, in the format of the matrix.
+#[derive(Clone, Copy)]
+pub(super) struct Operand {
+    pub(super) rows: Rows,
+    pub(super) count: usize,
+    /// For integers, each row's scale.
+    pub(super) scales: Rows,
+    /// A row may be in several equal pieces, which lie `piece_stride` apart.
+    pub(super) pieces: usize,
+    pub(super) piece_stride: usize,
+}
+
+impl Operand {
+    pub(super) fn new(rows: Rows, count: usize) -> Self {
+        Self { rows, count, scales: rows, pieces: 1, piece_stride: 0 }
+    }
+}
+
+/// What becomes of a product: `rows` = `ramp`(product + `bias`) + `residual`. Each starts at the
+/// panel's first column.
+#[derive(Clone, Copy)]
+pub(super) struct Sink {
+    pub(super) rows: Rows,
+    pub(super) bias: Option<*const f32>,
+    pub(super) ramp: Option<Ramp>,
+    pub(super) residual: Option<Rows>,
+}
+
+impl Sink {
+    pub(super) fn plain(rows: Rows) -> Self {
+        Self { rows, bias: None, ramp: None, residual: None }
+    }
+}
+
+struct Job<'a> {
+    operand: &'a Operand,
+    sink: &'a Sink,
+    weights: *const f32,
+    /// The words in each piece of a row.
+    words: usize,
+    /// The weights to fetch next, and how many bytes to move on for each word of a row.
+    ahead: *const u8,
+    pace: usize,
+}
+
+/// Multiplies `operand` by one plane of one panel of `matrix`. Meanwhile it fetches the weights
+/// that are stored next, at a pace that spreads the traffic over the whole product.
+///
+/// # Safety
+/// `operand` has rows of the matrix's depth and format. `sink` has as many rows, of the panel's
+/// width, which are the caller's to write.
+#[inline]
+pub(super) unsafe fn multiply(
+    matrix: &Matrix,
+    [panel, plane]: [usize; 2],
+    operand: &Operand,
+    sink: &Sink,
+) {
+    let (weights, width) = (matrix.plane(panel, plane), matrix.panels[panel].len());
+    let words = matrix.format.words(matrix.depth);
+    let streamed = matrix.bytes() > CACHED_BYTES;
+    let mut job = Job {
+        operand,
+        sink,
+        weights: weights.as_ptr(),
+        words: if operand.pieces == 1 { words } else { words / operand.pieces },
+        ahead: weights.as_ptr_range().end.cast(),
+        pace: if streamed {
+            (4 * width).div_ceil(operand.count.div_ceil(6).max(1)).min(64)
+        } else {
+            0
+        },
+    };
+    // SAFETY: passed on to the caller.
+    unsafe { dispatch(matrix, width, &mut job) }
+}
+
+unsafe fn dispatch(matrix: &Matrix, width: usize, job: &mut Job<'_>) {
+    // SAFETY: as for `multiply`.
+    vectorized!(matrix.processor, |simd| unsafe { any_format(simd, matrix.format, width, job) });
+}
+
+#[inline(always)]
+unsafe fn any_format<S: Vectors>(simd: S, format: Format, width: usize, job: &mut Job<'_>) {
+    // SAFETY: as for `multiply`. Only processors with fast integers get an integer matrix.
+    unsafe {
+        if const { S::TRAITS.fast_integers } && format == Format::Integer {
+            any_width::<S, true>(simd, width, job);
+        } else {
+            any_width::<S, false>(simd, width, job);
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn any_width<S: Vectors, const INTEGER: bool>(simd: S, width: usize, job: &mut Job<'_>) {
+    // SAFETY: as for `multiply`. The constants keep impossible widths from being compiled.
+    unsafe {
+        let vectors = width / S::LANES;
+        if const { S::TRAITS.widest_panel >= 4 } && vectors == 4 {
+            all_rows::<S, INTEGER, 4>(simd, job);
+        } else if const { S::TRAITS.widest_panel >= 3 } && vectors == 3 {
+            all_rows::<S, INTEGER, 3>(simd, job);
+        } else if vectors == 2 {
+            all_rows::<S, INTEGER, 2>(simd, job);
+        } else {
+            all_rows::<S, INTEGER, 1>(simd, job);
+        }
+    }
+}
+
+/// Covers the rows with strips, as tall as the registers allow. Short strips cannot keep the
+/// processor busy, so the last rows are shared out as strips of five and four.
+#[inline(always)]
+unsafe fn all_rows<S: Vectors, const INTEGER: bool, const WIDTH: usize>(
+    simd: S,
+    job: &mut Job<'_>,
+) {
+    let count = job.operand.count;
+    let mut row = 0;
+    macro_rules! strips {
+        ($height:literal, while |$left:ident| $more:expr) => {
+            // A function for each shape gives it all the registers, and compiles faster.
+            if { let $left = count - row; $more } {
+                out_of_line(simd, #[inline(always)] || while { let $left = count - row; $more } {
+                    // SAFETY: as for `multiply`; each condition leaves at least `$height` rows.
+                    unsafe { strip::<S, INTEGER, $height, WIDTH>(simd, job, row) };
+                    row += $height;
+                });
+            }
+        };
+    }
+    if const { 2 * WIDTH <= S::TRAITS.widest_panel } {
+        strips!(10, while |left| left >= 14 || left == 10);
+    }
+    strips!(6, while |left| left >= 14 || matches!(left, 6 | 11 | 12));
+    strips!(5, while |left| left >= 5 && left != 8);
+    strips!(4, while |left| left >= 4);
+    strips!(1, while |left| left >= 1);
+}
+
+#[inline(never)]
+fn out_of_line<S: Vectors>(simd: S, work: impl FnOnce()) {
+    simd.vectorize(work);
+}
+
+/// `HEIGHT` rows by `WIDTH` vectors of the product, summed in registers.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
+unsafe fn strip<S: Vectors, const INTEGER: bool, const HEIGHT: usize, const WIDTH: usize>(
+    simd: S,
+    job: &mut Job<'_>,
+    first_row: usize,
+) {
+    let (operand, sink) = (job.operand, *job.sink);
+    let zero = simd.splat(0.0);
+    let (mut weights, mut ahead) = (job.weights, job.ahead);
+    // SAFETY: as for `multiply`; the loops walk once through the rows and once through the plane.
+    unsafe {
+        let mut bias = [zero; WIDTH];
+        if let Some(first) = sink.bias {
+            for x in 0..WIDTH {
+                bias[x] = simd.load(first.add(x * S::LANES));
+            }
+        }
+        let mut sums = [if INTEGER { [zero; WIDTH] } else { bias }; HEIGHT];
+        let mut values = operand.rows.skip(first_row, 0);
+        for _ in 0..operand.pieces {
+            for word in 0..job.words {
+                let mut columns = [zero; WIDTH];
+                for x in 0..WIDTH {
+                    columns[x] = simd.load(weights.add(x * S::LANES));
+                }
+                weights = weights.add(WIDTH * S::LANES);
+                if WIDTH > 1 {
+                    prefetch(ahead);
+                    ahead = ahead.wrapping_add(job.pace);
+                }
+                for y in 0..HEIGHT {
+                    let value = simd.splat(*values.at(y, word));
+                    for x in 0..WIDTH {
+                        sums[y][x] = if INTEGER {
+                            simd.add_pair_products(sums[y][x], value, columns[x])
+                        } else {
+                            value.mul_add(columns[x], sums[y][x])
+                        };
+                    }
+                }
+            }
+            values = values.skip(0, operand.piece_stride);
+        }
+        job.ahead = ahead;
+
+        macro_rules! each_sum {
+            (|$sum:ident, $y:ident, $column:ident| $body:expr) => {
+                for y in 0..HEIGHT {
+                    for x in 0..WIDTH {
+                        let ($sum, $y, $column) = (&mut sums[y][x], first_row + y, x * S::LANES);
+                        $body;
+                    }
+                }
+            };
+        }
+        if INTEGER {
+            each_sum!(|sum, row, column| {
+                let whole: S::f32s = sum.bitcast::<S::i32s>().to_float();
+                let offset = sink.bias.map_or(
+                    zero,
+                    #[inline(always)]
+                    |bias| simd.load(bias.add(column)),
+                );
+                *sum = (whole * *operand.scales.at(row, 0))
+                    .mul_add(simd.load(weights.add(column)), offset);
+            });
+        }
+        if let Some(ramp) = sink.ramp {
+            each_sum!(|sum, _row, _column| *sum = ramp.apply(simd, *sum));
+        }
+        if let Some(residual) = sink.residual {
+            each_sum!(|sum, row, column| *sum += simd.load(residual.at(row, column)));
+        }
+        each_sum!(|sum, row, column| simd.store(sink.rows.at(row, column), *sum));
+    }
+}

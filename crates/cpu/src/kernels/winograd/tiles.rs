@@ -1,0 +1,182 @@
+//! The two-dimensional transforms: of filters, of a tile of input, and back to a tile of output.
+
+#![expect(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+
+use super::Layer;
+use super::points::{LONGEST, backward, filter_transform, forward};
+use crate::kernels::product::Target;
+use crate::kernels::simd::Vectors;
+use crate::kernels::{Filter, LINE, Rows};
+
+/// Writes the transformed filters of `outputs` into `panel`, as `[point][input][width]`.
+#[inline(always)]
+pub(super) fn transform_filters<S: Vectors>(
+    simd: S,
+    filter: &Filter<'_>,
+    side: usize,
+    (outputs, width): (Range<usize>, usize),
+    panel: &mut [f32],
+) {
+    /// The inputs that are transformed together, so that each point gets a long run of writes.
+    const RUN: usize = 16;
+    let factors = filter_transform(side);
+    let mut taps = [[[0.0; 4 * LINE]; 9]; RUN];
+    for first in (0..filter.inputs).step_by(RUN) {
+        let taps = &mut taps[..RUN.min(filter.inputs - first)];
+        for (column, output) in outputs.clone().enumerate() {
+            for (input, taps) in taps.iter_mut().enumerate() {
+                for (row, weight) in taps.iter_mut().zip(filter.taps(output, first + input)) {
+                    row[column] = weight;
+                }
+            }
+        }
+        for (point, plane) in panel.chunks_exact_mut(filter.inputs * width).enumerate() {
+            let (vertical, horizontal) = (factors[point / side], factors[point % side]);
+            for (row, taps) in plane[first * width..].chunks_exact_mut(width).zip(&*taps) {
+                for (vector, lanes) in row.chunks_exact_mut(S::LANES).enumerate() {
+                    let mut sum = simd.splat(0.0);
+                    for tap in 0..9 {
+                        let weights =
+                            S::f32s::from_slice(simd, &taps[tap][vector * S::LANES..][..S::LANES]);
+                        sum = weights.mul_add(vertical[tap / 3] * horizontal[tap % 3], sum);
+                    }
+                    sum.store_slice(lanes);
+                }
+            }
+        }
+    }
+}
+
+impl Layer {
+    /// The output row and column at which `tile` starts.
+    #[inline(always)]
+    pub(super) fn corner(&self, tile: usize) -> [usize; 2] {
+        [tile / self.tile_cols * (self.side - 2), tile % self.tile_cols * (self.side - 2)]
+    }
+
+    /// Transforms every channel of one tile of `input` into `points`, one row for each point.
+    ///
+    /// # Safety
+    /// `SIDE` is the layer's, and `points` has rows of the input's channels in whole vectors.
+    #[inline(always)]
+    pub(super) unsafe fn transform_input<S: Vectors, const SIDE: usize>(
+        &self,
+        simd: S,
+        input: Rows,
+        tile: usize,
+        points: Rows,
+    ) {
+        let ([top, left], shape) = (self.corner(tile), self.input.shape);
+        let mut sources = [[self.zeros.as_ptr(); SIDE]; SIDE];
+        for y in 0..SIDE {
+            for x in 0..SIDE {
+                let row = (top + y).wrapping_sub(self.padding);
+                let col = (left + x).wrapping_sub(self.padding);
+                if row < shape.rows && col < shape.cols {
+                    sources[y][x] = input.at(row * shape.cols + col, 0);
+                }
+            }
+        }
+        let zeros = [simd.splat(0.0); LONGEST];
+        for vector in 0..shape.channels.div_ceil(S::LANES) {
+            let channel = vector * S::LANES;
+            let mut half = [zeros; SIDE];
+            // SAFETY: each source is a pixel of the input, or as many zeros.
+            unsafe {
+                for y in 0..SIDE {
+                    let mut row = zeros;
+                    for x in 0..SIDE {
+                        row[x] = simd.load(sources[y][x].add(channel));
+                    }
+                    half[y] = forward::<S, SIDE>(row);
+                }
+                for x in 0..SIDE {
+                    let mut column = zeros;
+                    for y in 0..SIDE {
+                        column[y] = half[y][x];
+                    }
+                    let column = forward::<S, SIDE>(column);
+                    for y in 0..SIDE {
+                        simd.store(points.at(y * SIDE + x, channel), column[y]);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Turns `points`, one row of `channels` for each point, into that part of one tile of output.
+    /// Bias, ramp, residual and pooling are applied on the way.
+    ///
+    /// # Safety
+    /// `SIDE` is the layer's, and those channels of the tile are the caller's to write.
+    #[inline(always)]
+    pub(super) unsafe fn transform_output<S: Vectors, const SIDE: usize>(
+        &self,
+        simd: S,
+        points: Rows,
+        tile: usize,
+        channels: Range<usize>,
+        target: &Target,
+    ) {
+        let (cols, ramp, output) = (self.output.view.shape.cols, self.ramp, target.rows);
+        let (corner, [height, width]) = self.written(tile);
+        let zeros = [simd.splat(0.0); LONGEST];
+        for vector in 0..channels.len() / S::LANES {
+            let channel = channels.start + vector * S::LANES;
+            // SAFETY: `written` keeps to the pixels that the output has.
+            unsafe {
+                let mut half = [[zeros[0]; 4]; SIDE];
+                for x in 0..SIDE {
+                    let mut column = zeros;
+                    for y in 0..SIDE {
+                        column[y] = simd.load(points.at(y * SIDE + x, vector * S::LANES));
+                    }
+                    half[x] = backward::<S, SIDE>(column);
+                }
+                let mut values = [[zeros[0]; 4]; 4];
+                for y in 0..SIDE - 2 {
+                    let mut row = zeros;
+                    for x in 0..SIDE {
+                        row[x] = half[x][y];
+                    }
+                    values[y] = backward::<S, SIDE>(row);
+                }
+                if self.pooled {
+                    for y in 0..(SIDE - 2) / 2 {
+                        for x in 0..(SIDE - 2) / 2 {
+                            let upper = values[2 * y][2 * x].max(values[2 * y][2 * x + 1]);
+                            let lower = values[2 * y + 1][2 * x].max(values[2 * y + 1][2 * x + 1]);
+                            values[y][x] = upper.max(lower);
+                        }
+                    }
+                }
+                let bias = simd.load(self.bias.as_ptr().add(channel));
+                for y in 0..SIDE - 2 {
+                    for x in 0..SIDE - 2 {
+                        if y < height && x < width {
+                            let pixel = corner + y * cols + x;
+                            let mut value = ramp.apply(simd, values[y][x] + bias);
+                            if let Some(residual) = target.residual {
+                                value += simd.load(residual.at(pixel, channel));
+                            }
+                            simd.store(output.at(pixel, channel), value);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// The first pixel that `tile` writes, and how many rows and columns, after pooling.
+    #[inline(always)]
+    pub(super) fn written(&self, tile: usize) -> (usize, [usize; 2]) {
+        let (shape, halving) = (self.output.view.shape, usize::from(self.pooled));
+        let ([top, left], side) = (self.corner(tile), (self.side - 2) >> halving);
+        let (top, left) = (top >> halving, left >> halving);
+        (top * shape.cols + left, [side.min(shape.rows - top), side.min(shape.cols - left)])
+    }
+}

@@ -1,0 +1,89 @@
+//! The caller's choices: number format, instructions and threads.
+
+use std::fmt;
+use std::str::FromStr;
+
+use gridsight_detect::Precision;
+
+use crate::Error;
+use crate::kernels::Processor;
+
+/// The environment variable that stands in for [`Options::instructions`].
+const INSTRUCTIONS_VARIABLE: &str = "GRIDSIGHT_INSTRUCTIONS";
+
+/// How a [`CpuBackend`](crate::CpuBackend) runs.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// [`Precision::F32`] keeps to f32. Every other value lets large layers multiply in the
+    /// engine's one 16-bit format, scaled integers, on processors where that is faster.
+    pub precision: Precision,
+    /// The vector instructions. By default they are those that `GRIDSIGHT_INSTRUCTIONS` names,
+    /// else the best that the processor has.
+    pub instructions: Option<InstructionSet>,
+    /// The most threads that work on one frame, the calling thread included; by default one for
+    /// each core. The size of the caller's rayon pool is a limit too. Zero counts as one.
+    pub threads: Option<usize>,
+}
+
+impl Options {
+    pub(crate) fn processor(&self) -> Result<Processor, Error> {
+        let named = std::env::var(INSTRUCTIONS_VARIABLE).ok().filter(|name| !name.is_empty());
+        let set = match (self.instructions, named) {
+            (Some(set), _) => set,
+            (None, Some(name)) => name.parse()?,
+            (None, None) => InstructionSet::available().next().unwrap_or(InstructionSet::Scalar),
+        };
+        Processor::new(set).ok_or(Error::MissingInstructions(set))
+    }
+
+    pub(crate) fn most_threads(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.threads.unwrap_or_else(cores).max(1)
+    }
+}
+
+/// A family of vector instructions. It parses from `avx512`, `avx2`, `neon` or `scalar`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum InstructionSet {
+    /// AVX-512 with VNNI, as in Ice Lake, Zen 4 and later.
+    Avx512,
+    /// AVX2 with FMA.
+    Avx2,
+    /// NEON, on 64-bit Arm.
+    Neon,
+    /// Plain Rust, for any processor.
+    Scalar,
+}
+
+impl InstructionSet {
+    /// The sets that this processor has, fastest first. [`Self::Scalar`] is always the last.
+    pub fn available() -> impl Iterator<Item = Self> {
+        let all = [Self::Avx512, Self::Avx2, Self::Neon, Self::Scalar];
+        all.into_iter().filter(|&set| Processor::new(set).is_some())
+    }
+}
+
+impl fmt::Display for InstructionSet {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Avx512 => "AVX-512",
+            Self::Avx2 => "AVX2",
+            Self::Neon => "NEON",
+            Self::Scalar => "scalar",
+        })
+    }
+}
+
+impl FromStr for InstructionSet {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name.to_ascii_lowercase().as_str() {
+            "avx512" | "avx-512" => Ok(Self::Avx512),
+            "avx2" => Ok(Self::Avx2),
+            "neon" => Ok(Self::Neon),
+            "scalar" => Ok(Self::Scalar),
+            _ => Err(Error::UnknownInstructions(name.to_owned())),
+        }
+    }
+}
