@@ -1,0 +1,80 @@
+"""Opening datasets, and scoring a file of results."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from xml.etree import ElementTree
+
+import hotcoco
+import numpy as np
+from PIL import Image
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+from timing import Peer
+
+PYCOCOTOOLS = SimpleNamespace(COCO=COCO, COCOeval=COCOeval)
+
+
+def totals(boxes: Iterable[Sequence[float]]) -> list[float]:
+    """What loaders are compared by: the sums of the boxes' left, top, width and height."""
+    return list(np.sum(list(boxes), 0))
+
+
+def coco_peers(path: str) -> list[Peer]:
+    return [
+        Peer(
+            name,
+            partial(read, path),
+            totals(it["bbox"] for it in read(path).dataset["annotations"]),
+        )
+        for name, read in [("pycocotools", COCO), ("hotcoco", hotcoco.COCO)]
+    ]
+
+
+def voc_peers(path: str) -> list[Peer]:
+    """Python's own XML parser, which torchvision's VOC reader is built on."""
+
+    def run() -> list[list[float]]:
+        boxes = []
+        for file in sorted(Path(path).rglob("*.xml")):
+            for box in ElementTree.parse(file).iter("bndbox"):
+                x1, y1, x2, y2 = (
+                    float(box.findtext(k, "")) for k in ("xmin", "ymin", "xmax", "ymax")
+                )
+                boxes.append([x1 - 1, y1 - 1, x2 - x1 + 1, y2 - y1 + 1])
+        return boxes
+
+    return [Peer("ElementTree", run, totals(run()))]
+
+
+def yolo_peers(path: str) -> list[Peer]:
+    """Each picture's size from its header, and its labels in pixels."""
+
+    def run() -> list[list[float]]:
+        boxes = []
+        for file in sorted(Path(path, "images/train").iterdir()):
+            with Image.open(file) as picture:
+                width, height = picture.size
+            for line in Path(path, "labels/train", f"{file.stem}.txt").read_text().splitlines():
+                _, x, y, w, h = map(float, line.split())
+                boxes.append([(x - w / 2) * width, (y - h / 2) * height, w * width, h * height])
+        return boxes
+
+    return [Peer("Pillow", run, totals(run()))]
+
+
+def score_peers(truth: str, results: str, with_pycocotools: bool) -> list[Peer]:
+    """The answer is COCO's twelve figures."""
+
+    def score(library: Any) -> list[float]:
+        labels = library.COCO(truth)
+        evaluation = library.COCOeval(labels, labels.loadRes(results), "bbox")
+        evaluation.evaluate()
+        evaluation.accumulate()
+        evaluation.summarize()
+        return list(evaluation.stats)
+
+    libraries = {"hotcoco": hotcoco, **({"pycocotools": PYCOCOTOOLS} if with_pycocotools else {})}
+    return [Peer(name, partial(score, it), score(it)) for name, it in libraries.items()]

@@ -1,0 +1,30 @@
+"""What a peer is, and how one is timed."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass
+class Peer:
+    """Another program's way to do one row's job."""
+
+    name: str
+    run: Callable[[], object]
+    answer: Sequence[float]
+    """What it computed, in the form that the suite compares with gridsight's."""
+    reduced: bool = False
+    """Whether it computes in 16 bits."""
+    jobs: int = 1
+    """How many times one run does the job."""
+
+
+def median_seconds(peer: Peer, budget: float) -> float:
+    """The median time of the job, over as many runs as start within `budget` seconds."""
+    times: list[float] = []
+    end = time.perf_counter() + budget
+    while (start := time.perf_counter()) < end or not times:
+        peer.run()
+        times.append(time.perf_counter() - start)
+    return statistics.median_low(times) / peer.jobs
