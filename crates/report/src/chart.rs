@@ -54,7 +54,7 @@ impl Series {
 }
 
 impl Chart {
-    /// One line for each series, with a legend if there are several.
+    /// One line for each series, and a legend of those that have names.
     pub(crate) fn lines(
         title: impl Into<String>,
         x_name: &'static str,
@@ -95,7 +95,7 @@ impl Chart {
             height: y_axis.fraction(count as f64) * HEIGHT,
             tooltip: format!("from {}: {count}", edge(bin)),
         });
-        let labelled = (0..=counts.len()).step_by(counts.len().div_ceil(10).max(1));
+        let labelled = (0..=counts.len()).step_by(counts.len().div_ceil(6).max(1));
         Self {
             title: title.into(),
             x_name,

@@ -1,5 +1,6 @@
 //! Embedded pictures, and the boxes that a page lays over them.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,8 +18,8 @@ const MAX_SIDE: u32 = 480;
 pub(crate) const MAX_PICTURES: usize = 24;
 /// The boxes on one picture.
 const MAX_OUTLINES: usize = 300;
-/// Past this many boxes, labels would hide the picture, so each shows only under the pointer.
-const MAX_LABELS: usize = 20;
+/// Past this many boxes, labels would hide the picture, so only the first of each class has one.
+const MAX_LABELS: usize = 10;
 
 /// A small JPEG of a picture, encoded once and cheap to clone.
 #[derive(Debug, Clone)]
@@ -99,7 +100,7 @@ pub struct Exhibit {
 }
 
 /// How a box is drawn.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Style {
     Class,
     Hit,
@@ -120,8 +121,23 @@ struct Outline {
     /// In percent of the picture.
     rect: Rect,
     label: String,
+    /// Otherwise the label appears under the pointer.
+    shows_label: bool,
     style: Style,
     color: [u8; 3],
+}
+
+impl Outline {
+    /// Where the label goes: outside the box if there is room, so that a small object can be seen.
+    /// A miss has its label below, clear of the false alarm that often lies on it.
+    fn label_place(&self) -> [&'static str; 2] {
+        let vertical = match self.style {
+            Style::Miss if self.rect.y2 < 93.0 => "below",
+            _ if self.rect.y1 > 7.0 => "above",
+            _ => "inside",
+        };
+        [vertical, if self.rect.x1 < 75.0 { "left" } else { "right" }]
+    }
 }
 
 impl<'a> Plate<'a> {
@@ -133,11 +149,16 @@ impl<'a> Plate<'a> {
     ) -> Self {
         let to_percent =
             Placement::new(thumbnail.source, ImageSize::square(100), ResizeMode::Stretch);
-        let outlines = marks.take(MAX_OUTLINES).map(|(mark, style)| {
+        let marks: Vec<_> = marks.take(MAX_OUTLINES).collect();
+        let crowded = marks.iter().filter(|(_, style)| *style != Style::Hit).count() > MAX_LABELS;
+        let mut kinds = HashSet::new();
+        let outlines = marks.into_iter().map(|(mark, style)| {
             let name = class_name(classes, mark.class_id);
+            let is_first = kinds.insert((mark.class_id, style)) && kinds.len() <= MAX_LABELS;
             Outline {
                 rect: to_percent.to_input(mark.rect.clip(thumbnail.source)),
                 label: mark.score.map_or(name.clone(), |score| format!("{name} {score:.2}")),
+                shows_label: style != Style::Hit && (is_first || !crowded),
                 style,
                 color: draw::class_color(mark.class_id),
             }
@@ -148,10 +169,6 @@ impl<'a> Plate<'a> {
     pub(crate) fn of(exhibit: &'a Exhibit, classes: &[String]) -> Self {
         let marks = exhibit.marks.iter().map(|&mark| (mark, Style::Class));
         Self::new(exhibit.caption.clone(), &exhibit.thumbnail, marks, classes)
-    }
-
-    fn is_crowded(&self) -> bool {
-        self.outlines.iter().filter(|outline| outline.style != Style::Hit).count() > MAX_LABELS
     }
 }
 

@@ -55,7 +55,10 @@ impl ScorePage<'_> {
         };
         let best = best_f1.map_or("No prediction is right.".into(), |best| {
             let OperatingPoint { precision, recall, f1, .. } = best;
-            format!("The best F1 is {f1:.3}, with precision {precision:.3} and recall {recall:.3}, at {point}.")
+            format!(
+                "The best F1 is {f1:.3}, with precision {precision:.3} and recall {recall:.3}, \
+                 at {point}."
+            )
         });
         let results = per_class.iter().map(|class| (class.curve.truths(), class.figures.clone()));
         let plates = self.worst.iter().take(MAX_PICTURES).map(|picture| self.plate(picture));
@@ -70,7 +73,10 @@ impl ScorePage<'_> {
                 Section::new("Classes", Table::of_classes(self.classes, results))
                     .remark(format!("Precision and recall are at {point}.")),
                 Section::new("Confusion", [Matrix::new(&self.confusion, self.classes)]).remark(
-                    format!("Rows are the truth and columns the prediction, at {point}. The last column holds the misses, and the last row the false alarms."),
+                    format!(
+                        "Rows are the truth and columns the prediction, at {point}. The last \
+                         column holds the misses, and the last row the false alarms."
+                    ),
                 ),
                 Section::new("Worst pictures", plates).remark(format!(
                     "At {point}. Misses are dashed amber, false alarms red, and hits thin green."

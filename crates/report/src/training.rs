@@ -1,6 +1,6 @@
 //! The page that follows a training run.
 
-use gridsight_metrics::{CocoScores, Figure};
+use gridsight_metrics::CocoScores;
 
 use crate::axis::Axis;
 use crate::chart::{Chart, Series};
@@ -86,7 +86,7 @@ impl TrainingPage {
 
     fn tiles(&self) -> Vec<(String, String)> {
         let figures = self.scores.iter().flat_map(CocoScores::figures).take(3);
-        let figures = figures.map(|figure: Figure| (figure.name.into(), figure.to_string()));
+        let figures = figures.map(|figure| (figure.name.into(), figure.to_string()));
         let latest = self.epochs.last().into_iter().flat_map(|epoch| {
             let loss: f64 = epoch.losses.iter().sum();
             [("Loss".into(), format!("{loss:.3}")), ("Epochs".into(), grouped(epoch.number))]
