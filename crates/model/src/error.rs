@@ -21,7 +21,7 @@ pub enum Error {
     InputSize(ImageSize),
     #[error("an input of {input} is not a multiple of the network's stride, {stride}; try {near}")]
     InputStride { input: ImageSize, stride: u32, near: ImageSize },
-    #[error("this model runs only at {0}, because its fully connected layers are of that size")]
+    #[error("this model runs only at {0}, the size that its head was made for")]
     FixedInput(ImageSize),
     #[error("the network has {expected} classes, but {found} are named")]
     ClassCount { expected: usize, found: usize },
@@ -41,6 +41,8 @@ pub enum Error {
     Version(u64),
     #[error("{0}")]
     Architecture(String),
+    #[error("{0:?} is neither a file nor a built-in architecture; those are {names}", names = crate::Architecture::names().join(", "))]
+    UnknownArchitecture(String),
     #[error("{}: {cause}", path.display())]
     InFile { path: PathBuf, cause: Box<Error> },
     #[error(transparent)]

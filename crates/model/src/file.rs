@@ -30,6 +30,8 @@ struct Description {
     version: u64,
     spec: Spec,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    origin: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     notes: BTreeMap<String, String>,
 }
 
@@ -78,8 +80,12 @@ impl Model {
 
     /// Writes the bytes of a model file.
     pub fn write(&self, writer: &mut dyn Write, extras: &Extras) -> io::Result<()> {
-        let (spec, notes) = (self.spec().clone(), extras.notes.clone());
-        let description = serde_json::to_string(&Description { version: VERSION, spec, notes })?;
+        let description = serde_json::to_string(&Description {
+            version: VERSION,
+            spec: self.spec().clone(),
+            origin: self.origin().clone(),
+            notes: extras.notes.clone(),
+        })?;
         let own = self.weights().iter().map(|(node, role, tensor)| (key(node, role), tensor));
         let extra = extras.tensors.iter().map(|(name, tensor)| (format!("{name}{EXTRA}"), tensor));
         let tensors: Vec<_> = own.chain(extra).collect();
@@ -111,9 +117,9 @@ fn describe(file: &TensorFile<impl Read + Seek>) -> Result<Description, Error> {
 
 /// The model, and its extras without their tensors.
 fn read(file: &mut TensorFile<impl Read + Seek>) -> Result<(Model, Extras), Error> {
-    let Description { spec, notes, .. } = describe(file)?;
+    let Description { spec, origin, notes, .. } = describe(file)?;
     let weights = read_weights(file, &spec, |node, role| Some(key(node, role)))?;
-    Ok((Model::new(spec, weights)?, Extras { notes, ..Extras::default() }))
+    Ok((Model::new(spec, weights)?.with_origin(origin), Extras { notes, ..Extras::default() }))
 }
 
 /// Reads each tensor of `spec` that `key` has a name for, once its shape is known to fit.

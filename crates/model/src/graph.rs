@@ -206,13 +206,26 @@ impl Graph {
         strides
     }
 
-    /// Whether the weights fit one input size only, as YOLOv1's fully connected layers do.
+    /// Whether it runs at one input size only, as YOLOv1's head and fully connected layers do.
     pub fn has_fixed_input(&self) -> bool {
         let reads_a_map = |node: &Node| {
             !matches!(self.nodes[node.inputs[0]].op, Op::GlobalMean | Op::Dense { .. })
         };
         let is_sized = |node: &&Node| matches!(node.op, Op::Dense { .. } | Op::Local { .. });
-        self.nodes.iter().filter(is_sized).any(reads_a_map)
+        let is_cellwise = |output: &Output| matches!(output.head.layout, Layout::Cellwise { .. });
+        self.outputs.iter().any(is_cellwise) || self.nodes.iter().filter(is_sized).any(reads_a_map)
+    }
+
+    /// The layers that compute the values of an output `node`, in the order of its channels: the
+    /// node itself, unless it only joins maps that were each listed cell by cell.
+    pub(crate) fn predictors(&self, node: NodeId) -> Vec<NodeId> {
+        let map_of = |&block: &NodeId| {
+            let Node { op, inputs, .. } = &self.nodes[block];
+            matches!(op, Op::Rearrange { order: Rearrangement::SpaceToDepth(_) }).then(|| inputs[0])
+        };
+        let Node { op, inputs, .. } = &self.nodes[node];
+        let maps: Option<Vec<NodeId>> = inputs.iter().map(map_of).collect();
+        maps.filter(|_| *op == Op::Concat).unwrap_or_else(|| vec![node])
     }
 
     /// For each node, whether it belongs to the backbone, which fine-tuning may freeze. Those

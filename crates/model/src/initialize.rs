@@ -1,5 +1,7 @@
 //! The weights that training starts from.
 
+use std::collections::HashMap;
+
 use gridsight_encoding::{BoxCoding, ClassActivation, Layout, Level};
 use gridsight_geometry::ImageSize;
 use ndarray::ArrayD;
@@ -15,15 +17,37 @@ impl Weights {
     /// no norm. A head starts with small kernels, and with biases that predict few objects,
     /// equally likely classes, and boxes in the middle of their cells.
     pub fn seeded(graph: &Graph, input: ImageSize, seed: u64) -> Result<Self, Error> {
-        let (shapes, levels) = (graph.shapes(input)?, graph.levels(input)?);
         let mut weights = Self::new();
+        weights.seed_missing(graph, input, seed)?;
+        Ok(weights)
+    }
+
+    /// Adds the seeded form of each tensor that is not there yet.
+    pub(crate) fn seed_missing(
+        &mut self,
+        graph: &Graph,
+        input: ImageSize,
+        seed: u64,
+    ) -> Result<(), Error> {
+        let shapes = graph.shapes(input)?;
+        let mut biases = HashMap::new();
+        for (output, level) in graph.outputs().iter().zip(graph.levels(input)?) {
+            let (priors, mut start) = (priors(&level), 0);
+            for node in graph.predictors(output.node) {
+                let own = priors.iter().skip(start).take(shapes[node].channels);
+                biases.insert(node, own.copied().collect::<Vec<f32>>());
+                start += shapes[node].values();
+            }
+        }
         for Parameter { node: id, role, shape } in graph.parameters(input)? {
             let node = &graph.nodes()[id];
-            let level = graph.outputs().iter().position(|output| output.node == id);
+            if self.get(&node.name, role).is_some() {
+                continue;
+            }
             let tensor = match role {
                 Role::Weight => {
                     let is_bare = node.norm.is_none() && node.activation != Activation::Linear;
-                    let gain: f32 = match level {
+                    let gain: f32 = match biases.get(&id) {
                         Some(_) => 0.01,
                         None if is_bare => 2.0,
                         None => 1.0,
@@ -31,15 +55,15 @@ impl Weights {
                     let fan_in = node.op.fan_in(shapes[node.inputs[0]]);
                     uniform(shape, (3.0 * gain / fan_in as f32).sqrt(), seed, id as u64)
                 }
-                Role::Bias | Role::Shift => (level.map(|level| priors(&levels[level])))
+                Role::Bias | Role::Shift => (biases.get(&id).cloned())
                     .and_then(|priors| ArrayD::from_shape_vec(&*shape, priors).ok())
                     .unwrap_or_else(|| ArrayD::zeros(shape)),
                 Role::Mean => ArrayD::zeros(shape),
                 Role::Scale | Role::Variance => ArrayD::ones(shape),
             };
-            weights.insert(&node.name, role, tensor);
+            self.insert(&node.name, role, tensor);
         }
-        Ok(weights)
+        Ok(())
     }
 }
 

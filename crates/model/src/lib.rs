@@ -1,6 +1,7 @@
 //! YOLO networks as data: graph, weights, architectures and the model file.
 
 mod activation;
+mod architecture;
 mod builder;
 mod error;
 mod file;
@@ -15,10 +16,12 @@ mod rearrangement;
 mod shape;
 mod spec;
 mod tensor_file;
+mod transfer;
 mod validate;
 mod weights;
 
 pub use activation::Activation;
+pub use architecture::{Architecture, Pretrained};
 pub use builder::Builder;
 pub use error::Error;
 pub use file::Extras;
@@ -29,4 +32,5 @@ pub use parameter::{Parameter, Role};
 pub use rearrangement::Rearrangement;
 pub use shape::Shape;
 pub use spec::Spec;
+pub use transfer::{Transfer, transfer};
 pub use weights::Weights;

@@ -1,5 +1,7 @@
 //! A network together with weights that fit it.
 
+use std::collections::BTreeMap;
+
 use gridsight_geometry::ImageSize;
 use ndarray::ArrayD;
 
@@ -10,6 +12,7 @@ use crate::{Error, Graph, Node, Parameter, Role, Spec, Weights};
 pub struct Model {
     spec: Spec,
     weights: Weights,
+    origin: BTreeMap<String, String>,
 }
 
 impl Model {
@@ -33,13 +36,14 @@ impl Model {
             }
             needed.insert(&name, role, tensor);
         }
-        Ok(Self { spec, weights: needed })
+        Ok(Self { spec, weights: needed, origin: BTreeMap::new() })
     }
 
     /// `spec` with the untrained weights of [`Weights::seeded`].
     pub fn seeded(spec: Spec, seed: u64) -> Result<Self, Error> {
         spec.validate()?;
-        Ok(Self { weights: Weights::seeded(&spec.graph, spec.input, seed)?, spec })
+        let weights = Weights::seeded(&spec.graph, spec.input, seed)?;
+        Ok(Self { spec, weights, origin: BTreeMap::new() })
     }
 
     /// All but the weights.
@@ -67,6 +71,17 @@ impl Model {
         self.spec.input
     }
 
+    /// What an importer recorded about the file that these exact weights came from, so that an
+    /// export can restore it. The model file keeps it; a new model has none.
+    pub fn origin(&self) -> &BTreeMap<String, String> {
+        &self.origin
+    }
+
+    /// The model with this [origin](Self::origin).
+    pub fn with_origin(self, origin: BTreeMap<String, String>) -> Self {
+        Self { origin, ..self }
+    }
+
     /// Gives up the spec and the weights, so that tensors can be taken without a copy.
     pub fn into_parts(self) -> (Spec, Weights) {
         (self.spec, self.weights)
@@ -77,7 +92,7 @@ impl Model {
         if input != self.input() && self.graph().has_fixed_input() {
             return Err(Error::FixedInput(self.input()));
         }
-        Ok(Self { spec: self.spec.with_input(input)?, weights: self.weights.clone() })
+        Ok(Self { spec: self.spec.with_input(input)?, ..self.clone() })
     }
 
     /// The model for inference, with [`Graph::folded`] as its graph and batch norm folded into

@@ -1,0 +1,174 @@
+//! The last layers, whose width follows from the number of classes.
+
+use gridsight_encoding::{BoxCoding, ClassActivation, Head};
+use gridsight_geometry::Size;
+use serde::Deserialize;
+
+use crate::error::within;
+use crate::{Activation, Builder, Conv, Error, NodeId, Op, Rearrangement, limits};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(super) enum HeadDesign {
+    Anchored(Anchored),
+    Cellwise(Cellwise),
+}
+
+impl Default for HeadDesign {
+    fn default() -> Self {
+        Self::Anchored(Anchored::default())
+    }
+}
+
+impl HeadDesign {
+    /// Adds the head's layers after `node`, the last of them called `name`, and its output.
+    pub(super) fn build(
+        &self,
+        net: &mut Builder,
+        name: &str,
+        node: NodeId,
+        classes: usize,
+    ) -> Result<NodeId, Error> {
+        match self {
+            Self::Anchored(head) => head.build(net, name, node, classes),
+            Self::Cellwise(head) => Ok(head.build(net, name, node, classes)),
+        }
+    }
+}
+
+/// A 1×1 convolution that predicts from anchors, as in YOLOv2 and later.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Anchored {
+    anchors_per_cell: usize,
+    coding: Coding,
+    /// By default 2 with squared coding, and 1 with exponential.
+    scale_xy: Option<f32>,
+    class_activation: ClassActivation,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Coding {
+    Exponential,
+    Squared,
+}
+
+impl Default for Anchored {
+    fn default() -> Self {
+        let class_activation = ClassActivation::Sigmoid;
+        Self { anchors_per_cell: 3, coding: Coding::Squared, scale_xy: None, class_activation }
+    }
+}
+
+impl Anchored {
+    pub(super) fn build(
+        &self,
+        net: &mut Builder,
+        name: &str,
+        node: NodeId,
+        classes: usize,
+    ) -> Result<NodeId, Error> {
+        within("anchors_per_cell", self.anchors_per_cell, limits::BRANCHES)?;
+        let coding = match self.coding {
+            Coding::Exponential => {
+                BoxCoding::Exponential { scale_xy: self.scale_xy.unwrap_or(1.0) }
+            }
+            Coding::Squared => BoxCoding::Squared { scale_xy: self.scale_xy.unwrap_or(2.0) },
+        };
+        // Real anchors are dealt out once the graph is whole and its strides are known.
+        let anchors = vec![Size::new(1.0, 1.0); self.anchors_per_cell];
+        let head =
+            Head { coding, class_activation: self.class_activation, ..Head::v3(anchors, classes) };
+        let node = net.op(name, Op::Conv(Conv::new(head.channels(), 1, 1)), &[node]);
+        net.output(node, head);
+        Ok(node)
+    }
+}
+
+/// YOLOv1's vector of cells.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Cellwise {
+    side: usize,
+    boxes: usize,
+    /// Channels of a 1×1 convolution that comes first, to keep the dense layers small.
+    bottleneck: Option<usize>,
+    /// Widths of the layers before the last.
+    hidden: Vec<usize>,
+    /// Applied before the last layer.
+    dropout: f32,
+    /// Whether every cell is predicted from its own place in a `side` × `side` map, by the same
+    /// weights, where the paper connects everything to everything.
+    shared: bool,
+}
+
+impl Default for Cellwise {
+    fn default() -> Self {
+        Self {
+            side: 7,
+            boxes: 2,
+            bottleneck: None,
+            hidden: Vec::new(),
+            dropout: 0.0,
+            shared: false,
+        }
+    }
+}
+
+impl Cellwise {
+    pub(super) fn build(
+        &self,
+        net: &mut Builder,
+        name: &str,
+        mut node: NodeId,
+        classes: usize,
+    ) -> NodeId {
+        let layer = |outputs| match self.shared {
+            true => Op::Conv(Conv::new(outputs, 1, 1)),
+            false => Op::Dense { outputs },
+        };
+        if let Some(filters) = self.bottleneck {
+            node = net.conv(
+                format!("{name}.bottleneck"),
+                node,
+                Conv::new(filters, 1, 1),
+                Activation::Leaky,
+            );
+        }
+        for (index, &outputs) in self.hidden.iter().enumerate() {
+            node = net.activated(
+                format!("{name}.hidden{index}"),
+                layer(outputs),
+                &[node],
+                Activation::Leaky,
+            );
+        }
+        if self.dropout != 0.0 {
+            node = net.op(
+                format!("{name}.dropout"),
+                Op::Dropout { probability: self.dropout },
+                &[node],
+            );
+        }
+        let head = Head::v1(self.side, self.boxes, classes);
+        let node = if self.shared {
+            // Space-to-depth over the whole map lists it cell by cell, as each block must be.
+            let by_cell = Op::Rearrange { order: Rearrangement::SpaceToDepth(self.side) };
+            let blocks = [
+                ("classes", classes),
+                ("confidences", self.boxes),
+                ("boxes", self.boxes.saturating_mul(4)),
+            ];
+            let blocks = blocks.map(|(block, width)| {
+                let map = net.op(format!("{name}.{block}"), layer(width), &[node]);
+                net.op(format!("{name}.{block}.cells"), by_cell, &[map])
+            });
+            net.op(name, Op::Concat, &blocks)
+        } else {
+            net.op(name, layer(head.channels()), &[node])
+        };
+        net.output(node, head);
+        node
+    }
+}
