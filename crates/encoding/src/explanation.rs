@@ -99,20 +99,14 @@ impl Explanation {
     }
 
     /// Adds what depends on the live output of level number `level`. For an anchored head, that
-    /// is [the ignore rule](Predictions::ignored) with these `regions` and `threshold`. For a
+    /// is [the ignore rule](Predictions::ignored) at this `threshold`. For a
     /// cellwise head, it is each cell's boxes and [which is responsible](Predictions::responsible).
-    pub fn observe(
-        &mut self,
-        level: usize,
-        output: &Predictions<'_>,
-        regions: &[Rect],
-        threshold: f32,
-    ) {
+    pub fn observe(&mut self, level: usize, output: &Predictions<'_>, threshold: f32) {
         if output.head().anchors().is_empty() {
             return self.observe_cells(level, output);
         }
         let truths: Vec<Truth> = self.fates.iter().map(|fate| fate.truth).collect();
-        let mut ignored = output.ignored(&truths, regions, threshold);
+        let mut ignored = output.ignored(&truths, threshold);
         let positives = self.fates.iter().flat_map(|fate| &fate.positives);
         for Positive { slot, .. } in positives.filter(|positive| positive.level == level) {
             if let Some(ignored) = ignored.get_mut([slot.anchor, slot.row, slot.col]) {

@@ -101,7 +101,7 @@ impl Labels {
         }
         let batch = self.objectness.outer_iter_mut().zip(raw.outer_iter()).zip(truths);
         for ((objectness, raw), truths) in batch {
-            let ignored = Predictions::new(head, grid.input, raw)?.ignored(truths, &[], threshold);
+            let ignored = Predictions::new(head, grid.input, raw)?.ignored(truths, threshold);
             check_shape("an image's objectness", objectness.shape(), ignored.shape())?;
             Zip::from(objectness).and(&ignored).for_each(|label, &ignored| {
                 if *label <= 0.0 {

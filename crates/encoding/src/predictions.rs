@@ -6,9 +6,6 @@ use ndarray::{Array3, ArrayView3};
 use crate::error::check_shape;
 use crate::{Error, Field, Grid, Head, Slot};
 
-/// The share of a predicted box that an ignored region must cover to excuse it.
-const COVERED: f32 = 0.5;
-
 /// One head's raw output for one image.
 #[derive(Debug, Clone, Copy)]
 pub struct Predictions<'a> {
@@ -64,22 +61,19 @@ impl<'a> Predictions<'a> {
 
     /// The ignore rule, as `[anchors, rows, cols]`: which slots are excused from being negatives.
     ///
-    /// They are those whose predicted box has an IoU strictly above `threshold` with some truth,
-    /// or lies more than half inside one of `regions`, such as a crowd. A positive stays positive
-    /// whatever this says of it.
-    pub fn ignored(&self, truths: &[Truth], regions: &[Rect], threshold: f32) -> Array3<bool> {
+    /// They are those whose predicted box has an IoU strictly above `threshold` with some truth.
+    /// A positive stays positive whatever this says of it.
+    pub fn ignored(&self, truths: &[Truth], threshold: f32) -> Array3<bool> {
         let boxes = self.head.boxes_per_cell();
         let mut ignored = Array3::from_elem((boxes, self.grid.rows, self.grid.cols), false);
-        if truths.is_empty() && regions.is_empty() {
+        if truths.is_empty() {
             return ignored;
         }
         let mut rects = Vec::with_capacity(ignored.len());
         self.grid.slots(boxes).for_each(|slot| rects.push(self.rect(slot)));
         let truths: Vec<Rect> = truths.iter().map(|truth| truth.rect).collect();
-        for ((ignored, rect), iou) in ignored.iter_mut().zip(&rects).zip(best_iou(&rects, &truths))
-        {
-            let covers = |region: &Rect| rect.intersection(*region).area() > COVERED * rect.area();
-            *ignored = iou > threshold || (!rect.is_empty() && regions.iter().any(covers));
+        for (ignored, iou) in ignored.iter_mut().zip(best_iou(&rects, &truths)) {
+            *ignored = iou > threshold;
         }
         ignored
     }

@@ -4,15 +4,38 @@ use gridsight_geometry::{ImageSize, Placement, ResizeMode, Size};
 
 use crate::Source;
 
+/// The least and greatest longer side that is chosen for an input.
+const SIDES: [u32; 2] = [320, 640];
+/// The input grows until nine boxes in ten are at least this many pixels across.
+const SMALL_BOX: f32 = 16.0;
+
+/// The input to train at if none is asked for: the pictures' own shape, large enough for their
+/// small boxes, and no larger than they are. Its sides are multiples of `stride`.
+pub fn choose_input(source: &dyn Source, stride: u32, resize: ResizeMode) -> ImageSize {
+    let [least, greatest] = SIDES;
+    let shapes = box_shapes(source, input_for(source, greatest, 1), resize);
+    let small = quantile(shapes.iter().map(|shape| shape.area().sqrt()), 0.1).unwrap_or(f32::MAX);
+    let side = ((greatest as f32 * SMALL_BOX / small) as u32).clamp(least, greatest);
+    let sides = (0..source.len()).map(|index| source.size(index)).map(|it| it.width.max(it.height));
+    let own = quantile(sides.map(|side| side as f32), 0.5).map_or(side, |own| own as u32);
+    input_for(source, side.min(own).max(stride.saturating_mul(2)), stride)
+}
+
+/// The value that the share `below` of `values` lie below.
+fn quantile(values: impl Iterator<Item = f32>, below: f32) -> Option<f32> {
+    let mut values: Vec<_> = values.collect();
+    let rank = (values.len() as f32 * below) as usize;
+    (rank < values.len()).then(|| *values.select_nth_unstable_by(rank, f32::total_cmp).1)
+}
+
 /// An input of the source's median shape, whose longer side is `side`. Both sides are rounded up
 /// to a multiple of `stride`. An empty source gives a square.
 pub fn input_for(source: &dyn Source, side: u32, stride: u32) -> ImageSize {
-    let aspect = |size: ImageSize| f64::from(size.width.max(1)) / f64::from(size.height.max(1));
-    let mut aspects: Vec<f64> = (0..source.len()).map(|index| aspect(source.size(index))).collect();
-    aspects.sort_by(f64::total_cmp);
-    let aspect = aspects.get(aspects.len() / 2).copied().unwrap_or(1.0);
+    let aspect = |size: ImageSize| size.width.max(1) as f32 / size.height.max(1) as f32;
+    let aspects = (0..source.len()).map(|index| aspect(source.size(index)));
+    let aspect = quantile(aspects, 0.5).unwrap_or(1.0);
     let [width, height] = [aspect.min(1.0), aspect.recip().min(1.0)].map(|share| {
-        let (pixels, stride) = ((f64::from(side) * share).round() as u32, stride.max(1));
+        let (pixels, stride) = ((side as f32 * share).round() as u32, stride.max(1));
         pixels.max(1).div_ceil(stride).saturating_mul(stride)
     });
     ImageSize::new(width, height)

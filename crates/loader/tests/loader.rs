@@ -239,6 +239,8 @@ fn a_setting_out_of_range_is_named() {
 fn the_input_and_box_shapes_follow_the_source() {
     let source = Boxes::new(3, &[]);
     assert_eq!(gridsight_loader::input_for(&*source, 320, 32), ImageSize::new(320, 224));
+    let chosen = gridsight_loader::choose_input(&*source, 32, ResizeMode::Letterbox);
+    assert_eq!(chosen, ImageSize::new(128, 96), "no larger than the pictures");
     let shapes = gridsight_loader::box_shapes(&*source, INPUT, ResizeMode::Letterbox);
     assert_eq!((shapes, source.reads.load(Relaxed)), (vec![[20.0, 15.0].into(); 3], 0));
 }

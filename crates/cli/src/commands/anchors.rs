@@ -1,8 +1,78 @@
-//! `gridsight anchors`.
+//! `gridsight anchors`: anchors that suit a dataset's boxes.
 
+use std::io::{self, Write};
+
+use gridsight::ImageSize;
+use gridsight::encoding::{AnchorFit, fit_anchors};
+use gridsight::geometry::{ResizeMode, Size};
+use gridsight::loader::{Samples, box_shapes, choose_input};
+
+use crate::data_args::DataArgs;
+
+/// The coarsest stride of the built-in networks, which a chosen input is a multiple of.
+const STRIDE: u32 = 32;
+
+/// Fit anchors to a dataset's training boxes, by k-means on IoU
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    #[command(flatten)]
+    data: DataArgs,
+    /// How many anchors, over all levels
+    #[arg(long, value_name = "N", default_value_t = 9, value_parser = clap::value_parser!(u8).range(1..))]
+    count: u8,
+    /// The network's input size [default: the one that train would choose]
+    #[arg(long, value_name = "N|WxH")]
+    size: Option<ImageSize>,
+    /// Stretch pictures to the input, as most Darknet cfgs do, instead of letterboxing them
+    #[arg(long)]
+    stretch: bool,
+    /// Another seed starts the clustering elsewhere
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
 
-pub(crate) fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let dataset = args.data.open_labels()?;
+    dataset.require_readable_labels()?;
+    let train = dataset.training_splits(0)?.train;
+    let source = Samples::new(dataset.classes, train.samples);
+    let resize = if args.stretch { ResizeMode::Stretch } else { ResizeMode::Letterbox };
+    let input = args.size.unwrap_or_else(|| choose_input(&source, STRIDE, resize));
+    let shapes = box_shapes(&source, input, resize);
+    anyhow::ensure!(!shapes.is_empty(), "{} has no training box", args.data.data.display());
+    let fit = fit_anchors(&shapes, args.count.into(), args.seed);
+
+    let mut out = io::stdout().lock();
+    let AnchorFit { anchors, mean_iou, unfitted } = &fit;
+    if args.json {
+        let report = serde_json::json!({
+            "size": input, "boxes": shapes.len(),
+            "anchors": anchors, "mean_iou": mean_iou, "unfitted": unfitted,
+        });
+        return Ok(writeln!(out, "{report}")?);
+    }
+    let list =
+        |write: fn(&Size) -> String| anchors.iter().map(write).collect::<Vec<_>>().join(", ");
+    writeln!(out, "Boxes      {} of the training pictures, at an input of {input}", shapes.len())?;
+    writeln!(out, "Mean IoU   {mean_iou:.3}, of each box with its best anchor")?;
+    writeln!(
+        out,
+        "Unfitted   {:.1}% have an IoU under {} with every anchor",
+        unfitted * 100.0,
+        AnchorFit::FITS
+    )?;
+    writeln!(
+        out,
+        "For TOML   anchors = [{}]",
+        list(|it| format!("[{:.1}, {:.1}]", it.width, it.height))
+    )?;
+    writeln!(
+        out,
+        "For a cfg  anchors = {}",
+        list(|it| format!("{:.1},{:.1}", it.width, it.height))
+    )?;
+    Ok(())
 }

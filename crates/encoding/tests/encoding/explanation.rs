@@ -14,12 +14,7 @@ fn it_names_the_winner_the_loser_and_the_ignored() {
         [truth(0, [140.0, 140.0], [130.0, 170.0]), truth(1, [158.0, 144.0], [156.0, 198.0])];
     let mut explanation = Explanation::new(&levels, &truths, Assignment::BestAnchor);
     let raw = output(&levels[0], 0.0);
-    explanation.observe(
-        0,
-        &Predictions::new(&levels[0].head, INPUT, raw.view()).unwrap(),
-        &[],
-        0.7,
-    );
+    explanation.observe(0, &Predictions::new(&levels[0].head, INPUT, raw.view()).unwrap(), 0.7);
 
     let [loser, winner] = &explanation.fates[..] else { panic!("{explanation:?}") };
     assert_eq!((loser.positives.len(), loser.main_slot()), (0, winner.positives.first()));
@@ -38,12 +33,7 @@ fn a_cellwise_heads_candidates_are_its_predictions() {
 
     let mut raw = output(&levels[0], 0.0);
     set_box(&mut raw, &levels[0], slot(1, 0, 0), [0.5, 0.5, 0.5, 0.4]);
-    explanation.observe(
-        0,
-        &Predictions::new(&levels[0].head, INPUT, raw.view()).unwrap(),
-        &[],
-        0.7,
-    );
+    explanation.observe(0, &Predictions::new(&levels[0].head, INPUT, raw.view()).unwrap(), 0.7);
     let candidates = &explanation.fates[0].candidates;
     assert_eq!([candidates[0].learns, candidates[1].learns], [None, Some(0)]);
     assert_close([candidates[1].iou], [0.64], 1e-5);

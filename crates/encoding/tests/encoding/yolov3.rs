@@ -145,15 +145,6 @@ fn near_predictions_are_ignored_and_positives_stay() {
 }
 
 #[test]
-fn predictions_inside_a_crowd_are_ignored() {
-    let level = Level::v3(ImageSize::new(96, 32), 32, [Size::new(20.0, 20.0)], 1);
-    let raw = output(&level, 0.0);
-    let predictions = Predictions::new(&level.head, level.grid.input, raw.view()).unwrap();
-    let ignored = predictions.ignored(&[], &[Rect::new(0.0, 0.0, 45.0, 32.0)], 0.7);
-    assert_eq!(ignored.as_slice().unwrap(), [true, false, false]);
-}
-
-#[test]
 fn an_unknown_class_is_named() {
     let truths = [vec![], vec![truth(7, [9.0, 9.0], [5.0, 5.0])]];
     let error = Labels::encode(&Level::v3(SQUARE, 32, COARSE, 7), &truths).unwrap_err();
