@@ -12,6 +12,9 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
+/// Starts the name of a file that is still being written.
+const DRAFT: &str = ".gridsight-draft";
+
 /// A file that could not be read or written.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages describe the fields")]
@@ -73,6 +76,16 @@ pub fn write_with(
     replace(path, durability, fill).map_err(|cause| Error::Write { path: path.into(), cause })
 }
 
+/// Deletes the half-written files that a killed process left in `folder`, as far as it can.
+/// Nothing else may be writing there.
+pub fn remove_drafts(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(DRAFT.as_bytes()) {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
+}
+
 fn replace(
     path: &Path,
     durability: Durability,
@@ -82,7 +95,7 @@ fn replace(
     fs::create_dir_all(folder)?;
     // Opened like any new file, so that the result has the user's usual permissions.
     let draft =
-        tempfile::Builder::new().prefix(".draft").make_in(folder, |at| File::create_new(at))?;
+        tempfile::Builder::new().prefix(DRAFT).make_in(folder, |at| File::create_new(at))?;
     let mut writer = BufWriter::new(draft.as_file());
     fill(&mut writer)?;
     writer.flush()?;

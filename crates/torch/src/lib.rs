@@ -1,1 +1,27 @@
-//! Trainable YOLO networks and their losses on libtorch.
+#![doc = include_str!("../README.md")]
+
+mod activation;
+mod backend;
+mod bridge;
+mod convolution;
+mod device;
+mod error;
+mod group;
+mod layers;
+mod learner;
+mod loss;
+mod network;
+mod optimizer;
+mod replay;
+mod transfer;
+
+pub use backend::TorchBackend;
+pub use device::{Compute, DeviceChoice};
+pub use error::Error;
+pub use group::{Group, Launch};
+pub use learner::{Learner, LearnerSettings, Outcome};
+pub use loss::{BoxLoss, Loss, LossSettings, Penalty, Targets, Terms};
+pub use network::{Freezing, Network};
+pub use optimizer::{Algorithm, OptimizerSettings};
+/// The tch that this crate is built on. A program can hold only one.
+pub use tch;

@@ -1,0 +1,52 @@
+//! Activations on tensors.
+
+use gridsight_model::Activation;
+use tch::Tensor;
+
+use crate::bridge::call;
+use crate::error::Result;
+
+/// Applies `activation`, overwriting `x` wherever its gradient can be had from its result.
+pub(crate) fn activate(mut x: Tensor, activation: Activation) -> Result<Tensor> {
+    Ok(match activation {
+        Activation::Linear => x,
+        Activation::Relu => x.f_relu_()?,
+        Activation::Relu6 => x.f_relu6()?,
+        Activation::Leaky => call!(c"aten::leaky_relu_", &x, 0.1)?,
+        Activation::Relie => call!(c"aten::leaky_relu_", &x, 0.01)?,
+        Activation::Ramp => x.f_relu()?.f_add(&x.f_mul_scalar(0.1)?)?,
+        Activation::Logistic => x.f_sigmoid_()?,
+        Activation::Loggy => x.f_mul_scalar(0.5)?.f_tanh_()?,
+        Activation::Tanh => x.f_tanh_()?,
+        Activation::Elu => x.f_elu()?,
+        Activation::Selu => {
+            let [alpha, scale] = [Activation::SELU_ALPHA, Activation::SELU_SCALE].map(f64::from);
+            call!(c"aten::elu", &x, alpha, scale)?
+        }
+        Activation::Swish => x.f_silu()?,
+        Activation::Mish => x.f_mish()?,
+        Activation::HardSigmoid => x.f_hardsigmoid()?,
+        Activation::HardSwish => x.f_hardswish()?,
+    })
+}
+
+/// The name and numbers under which oneDNN applies `activation` inside a convolution, if it can.
+pub(crate) fn fused(activation: Activation) -> Option<(&'static str, &'static [f64])> {
+    Some(match activation {
+        Activation::Linear => ("none", &[]),
+        Activation::Relu => ("relu", &[]),
+        Activation::Relu6 => ("hardtanh", &[0.0, 6.0]),
+        Activation::Leaky => ("leaky_relu", &[0.1]),
+        Activation::Relie => ("leaky_relu", &[0.01]),
+        Activation::Logistic => ("sigmoid", &[]),
+        Activation::Tanh => ("tanh", &[]),
+        Activation::Swish => ("swish", &[]),
+        Activation::HardSigmoid => ("hardsigmoid", &[]),
+        Activation::HardSwish => ("hardswish", &[]),
+        Activation::Ramp
+        | Activation::Loggy
+        | Activation::Elu
+        | Activation::Selu
+        | Activation::Mish => return None,
+    })
+}

@@ -1,0 +1,113 @@
+//! The independent choices that make up a YOLO loss, and each version's.
+
+use gridsight_encoding::Assignment;
+use serde::{Deserialize, Serialize};
+
+/// How a positive's box is compared with its truth.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BoxLoss {
+    /// The sum of squares over the location's four numbers, as in YOLOv1 and v2.
+    Squared,
+    /// YOLOv3: cross-entropy on tx and ty, and half the squared error on tw and th.
+    CrossEntropy,
+    /// YOLOv4: 1 − CIoU of the decoded box.
+    Ciou,
+}
+
+/// How a probability is compared with its target.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Penalty {
+    /// The squared difference.
+    Squared,
+    /// Cross-entropy on logits: over all classes at once for a softmax head, else binary.
+    CrossEntropy,
+}
+
+/// A loss of four terms, each summed over a picture and averaged over the batch.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LossSettings {
+    /// Compares boxes.
+    pub boxes: BoxLoss,
+    /// Whether a box's loss is multiplied by 2 − w·h, so that small boxes count more.
+    pub favour_small_boxes: bool,
+    /// Compares objectness.
+    pub objectness: Penalty,
+    /// Whether a positive's objectness is trained toward its box's current IoU, rather than 1.
+    pub iou_as_objectness: bool,
+    /// A negative whose predicted box has an IoU strictly above this with some truth adds nothing.
+    /// 1 turns the rule off.
+    pub ignore_iou: f32,
+    /// Compares classes.
+    pub classes: Penalty,
+    /// Multiplies the box term, over positives.
+    pub box_weight: f64,
+    /// Multiplies the objectness term of positives.
+    pub object_weight: f64,
+    /// Multiplies the objectness term of negatives.
+    pub no_object_weight: f64,
+    /// Multiplies the class term, over positives.
+    pub class_weight: f64,
+    /// YOLOv2: until this many pictures have been seen, every other box is pulled gently toward
+    /// its anchor in the middle of its cell. The pull is part of the box term.
+    pub anchor_pull_images: u64,
+    /// Which slots are positive.
+    pub assignment: Assignment,
+}
+
+impl LossSettings {
+    /// The YOLOv1 paper's loss.
+    pub const V1: Self = Self {
+        boxes: BoxLoss::Squared,
+        favour_small_boxes: false,
+        objectness: Penalty::Squared,
+        iou_as_objectness: true,
+        ignore_iou: 1.0,
+        classes: Penalty::Squared,
+        box_weight: 5.0,
+        object_weight: 1.0,
+        no_object_weight: 0.5,
+        class_weight: 1.0,
+        anchor_pull_images: 0,
+        assignment: Assignment::BestAnchor,
+    };
+
+    /// YOLOv1 with the weights of hizhangp's TensorFlow version.
+    pub const V1_HIZHANGP: Self = Self { no_object_weight: 1.0, class_weight: 2.0, ..Self::V1 };
+
+    /// YOLOv2's region loss. Darknet halves each squared error, so these weights are half its own.
+    pub const V2: Self = Self {
+        favour_small_boxes: true,
+        ignore_iou: 0.6,
+        classes: Penalty::CrossEntropy,
+        box_weight: 0.5,
+        object_weight: 2.5,
+        anchor_pull_images: 12_800,
+        ..Self::V1
+    };
+
+    /// YOLOv3's loss.
+    pub const V3: Self = Self {
+        boxes: BoxLoss::CrossEntropy,
+        favour_small_boxes: true,
+        objectness: Penalty::CrossEntropy,
+        iou_as_objectness: false,
+        ignore_iou: 0.7,
+        classes: Penalty::CrossEntropy,
+        box_weight: 1.0,
+        no_object_weight: 1.0,
+        ..Self::V1
+    };
+
+    /// YOLOv4's loss. The box weight is not Darknet's 0.07, which scales a gradient that is not
+    /// CIoU's true one.
+    pub const V4: Self = Self {
+        boxes: BoxLoss::Ciou,
+        favour_small_boxes: false,
+        box_weight: 2.0,
+        assignment: Assignment::AboveIou { threshold: 0.213 },
+        ..Self::V3
+    };
+}

@@ -1,0 +1,120 @@
+//! AdamW and SGD, as libtorch's fused kernels over a network's flat values.
+
+use serde::{Deserialize, Serialize};
+use tch::{Kind, Tensor};
+
+use crate::bridge::{call, list};
+use crate::error::Result;
+use crate::network::Network;
+
+const ADAM_BETA2: f64 = 0.999;
+const ADAM_EPSILON: f64 = 1e-8;
+
+/// The rule that turns gradients into changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Algorithm {
+    /// Adam with decoupled weight decay.
+    AdamW,
+    /// Gradient descent with momentum, as Darknet has it.
+    Sgd,
+}
+
+/// How weights follow their gradients.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OptimizerSettings {
+    /// The rule.
+    pub algorithm: Algorithm,
+    /// SGD's momentum, or Adam's β₁.
+    pub momentum: f64,
+    /// Applies to kernels only.
+    pub weight_decay: f64,
+    /// A longer gradient is scaled down to this length. 0 sets no limit.
+    pub max_gradient_norm: f64,
+}
+
+pub(crate) struct Optimizer {
+    settings: OptimizerSettings,
+    /// The running mean of the gradient.
+    pub(crate) momentum: Tensor,
+    /// The running mean of its square. Empty for SGD.
+    pub(crate) variance: Tensor,
+    /// Steps taken, kept on the device because only the device knows which it skipped.
+    pub(crate) steps: Tensor,
+}
+
+impl Optimizer {
+    pub(crate) fn new(network: &Network, settings: OptimizerSettings) -> Result<Self> {
+        let zeros = |count: i64| Tensor::f_zeros([count], (Kind::Float, network.values().device()));
+        let count = network.sections()[1].end;
+        let variance = zeros(if settings.algorithm == Algorithm::AdamW { count } else { 0 })?;
+        Ok(Self { settings, momentum: zeros(count)?, variance, steps: zeros(1)? })
+    }
+
+    /// Follows `gradient` / `divisor`, unless that is not finite. Returns 1 if it skipped the
+    /// step, else 0, as a tensor so that nothing waits for the device.
+    pub(crate) fn step(
+        &mut self,
+        network: &mut Network,
+        gradient: &Tensor,
+        divisor: &Tensor,
+        rate: f64,
+    ) -> Result<Tensor> {
+        let OptimizerSettings { algorithm, momentum, weight_decay, max_gradient_norm } =
+            self.settings;
+        let length = gradient.f_dot(gradient)?.f_sqrt()?;
+        let taken = length.f_isfinite()?.f_to_kind(Kind::Float)?;
+        let skipped = taken.f_neg()?.f_add_scalar(1)?;
+        let divisor = match max_gradient_norm {
+            ..=0.0 => divisor.shallow_clone(),
+            limit => divisor.f_maximum(&length.f_div_scalar(limit)?)?,
+        };
+        let _ = self.steps.f_add_(&taken)?;
+
+        let [kernels, others, _] = network.sections();
+        for (section, decay) in [(kernels, weight_decay), (others, 0.0)] {
+            let part = |flat: &Tensor| flat.f_slice(0, section.start, section.end, 1);
+            let (values, gradient, mean) =
+                (part(network.values())?, part(gradient)?, part(&self.momentum)?);
+            let (values, gradient, mean) = (list([&values]), list([&gradient]), list([&mean]));
+            let _ = match algorithm {
+                Algorithm::AdamW => call!(
+                    c"aten::_fused_adamw_",
+                    &values,
+                    &gradient,
+                    &mean,
+                    &list([&part(&self.variance)?]),
+                    &Vec::new(),
+                    &list([&self.steps]),
+                    rate,
+                    momentum,
+                    ADAM_BETA2,
+                    decay,
+                    ADAM_EPSILON,
+                    false, // AMSGrad
+                    false, // maximize
+                    &divisor,
+                    &skipped,
+                )?,
+                Algorithm::Sgd => call!(
+                    c"aten::_fused_sgd_",
+                    &values,
+                    &gradient,
+                    &if momentum > 0.0 { mean } else { Vec::new() },
+                    decay,
+                    momentum,
+                    rate,
+                    0.0,   // dampening
+                    false, // Nesterov
+                    false, // maximize
+                    false, // first step, which equals any other from zero momentum
+                    &divisor,
+                    &skipped,
+                )?,
+            };
+        }
+        network.refresh()?;
+        Ok(skipped)
+    }
+}

@@ -1,0 +1,13 @@
+//! The loss and the training step, against plain arithmetic.
+//!
+//! They run on a GPU if there is one.
+
+mod learning;
+mod loss;
+mod scalar_loss;
+
+use gridsight_torch::tch::Device;
+
+fn device() -> Device {
+    Device::cuda_if_available()
+}
