@@ -1,0 +1,36 @@
+//! One error for the steps from a model's file to its boxes.
+
+use std::path::PathBuf;
+
+/// Why a model could not be opened or run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages describe the variants")]
+pub enum Error {
+    #[error(transparent)]
+    Model(#[from] gridsight_model::Error),
+    #[error(transparent)]
+    Darknet(#[from] gridsight_darknet::Error),
+    #[error(transparent)]
+    Detect(#[from] gridsight_detect::Error),
+    #[error(transparent)]
+    Cpu(#[from] gridsight_cpu::Error),
+    #[cfg(feature = "torch")]
+    #[error(transparent)]
+    Torch(#[from] gridsight_torch::Error),
+    #[error("{} holds its own weights and class names; only a Darknet .cfg takes others", .0.display())]
+    NotDarknet(PathBuf),
+    #[error("{} holds weights but no network; give the .cfg that they belong to", .0.display())]
+    WeightsAlone(PathBuf),
+    #[error("{} is not a model that gridsight runs; give a .safetensors model or a Darknet .cfg", .0.display())]
+    Foreign(PathBuf),
+    #[error(
+        "{0} needs libtorch, and this program was built without it; use the build from \
+         `cargo xtask install`, or the `torch` feature"
+    )]
+    NoTorch(&'static str),
+    #[error("the native backend runs on the CPU only; choose the torch backend for a GPU")]
+    NativeOnGpu,
+    #[error("expected {0}")]
+    Name(&'static str),
+}
