@@ -1,8 +1,20 @@
 //! `gridsight completions`.
 
-#[derive(clap::Args)]
-pub(crate) struct Args {}
+use std::io::{self, Write};
 
-pub(crate) fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+/// Print a script that completes commands and flags in a shell
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The shell to write it for
+    shell: Shell,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    // Through a buffer, as the generator panics when a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut crate::Cli::command(), "gridsight", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }

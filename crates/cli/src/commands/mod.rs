@@ -2,6 +2,8 @@
 
 mod anchors;
 mod bench;
+#[cfg(feature = "torch")]
+mod bench_train;
 mod check;
 mod completions;
 mod convert;
@@ -9,6 +11,7 @@ mod detect;
 mod eval;
 mod explain;
 mod export;
+mod generate;
 mod info;
 mod score;
 mod train;
@@ -26,6 +29,9 @@ pub(crate) enum Command {
     Export(Box<export::Args>),
     Info(Box<info::Args>),
     Bench(Box<bench::Args>),
+    #[cfg(feature = "torch")]
+    BenchTrain(Box<bench_train::Args>),
+    Generate(Box<generate::Args>),
     Completions(Box<completions::Args>),
 }
 
@@ -43,6 +49,9 @@ impl Command {
             Self::Export(args) => export::run(*args),
             Self::Info(args) => info::run(*args),
             Self::Bench(args) => bench::run(*args),
+            #[cfg(feature = "torch")]
+            Self::BenchTrain(args) => bench_train::run(*args),
+            Self::Generate(args) => generate::run(*args),
             Self::Completions(args) => completions::run(*args),
         }
     }

@@ -1,0 +1,25 @@
+//! Progress bars and messages on standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// A bar that counts to `total`, or a plain counter without one. It is drawn only on a terminal,
+/// and is cleared when dropped.
+pub(crate) fn bar(label: &str, total: Option<u64>) -> ProgressBar {
+    let template = match total {
+        Some(_) => "{prefix} {bar:30.cyan/dim} {human_pos}/{human_len}, {eta} left {wide_msg}",
+        None => "{prefix} {spinner} {human_pos}, {elapsed} {wide_msg}",
+    };
+    let style = ProgressStyle::with_template(template).expect("the templates are valid");
+    (total.map_or_else(ProgressBar::no_length, ProgressBar::new))
+        .with_style(style.progress_chars("━╸─"))
+        .with_prefix(label.to_owned())
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
+pub(crate) fn note(message: impl Display) {
+    writeln!(io::stderr(), "{message}").ok();
+}
