@@ -1,8 +1,47 @@
 //! `gridsight eval`.
 
-#[derive(clap::Args)]
-pub(crate) struct Args {}
+use gridsight::{Evaluation, Settings};
 
-pub(crate) fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+use super::score::ScoringArgs;
+use crate::data_args::DataArgs;
+use crate::model_args::{ModelArgs, RuntimeArgs, fraction};
+use crate::progress;
+
+/// Score a model on a dataset
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    data: DataArgs,
+    #[command(flatten)]
+    scoring: ScoringArgs,
+    /// Keep boxes that score above this
+    #[arg(long, default_value_t = Settings::for_scoring().score, value_parser = fraction)]
+    #[arg(help_heading = "Detection")]
+    score: f32,
+    /// Drop a box that overlaps a better one of its class by more than this
+    #[arg(long, default_value_t = Settings::for_scoring().iou, value_parser = fraction)]
+    #[arg(help_heading = "Detection")]
+    iou: f32,
+    /// The most boxes kept for a picture
+    #[arg(long, default_value_t = Settings::for_scoring().max_detections, value_name = "N")]
+    #[arg(help_heading = "Detection")]
+    max_detections: usize,
+    #[command(flatten)]
+    runtime: RuntimeArgs,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let Args { score, iou, max_detections, .. } = args;
+    let metric = args.scoring.metric()?;
+    let settings = Settings { score, iou, max_detections, ..Settings::for_scoring() };
+    let detector = args.model.detector(&args.runtime)?.with_settings(settings)?;
+    let dataset = args.data.open()?;
+    let split = args.scoring.split(&dataset)?;
+
+    let bar = progress::bar(&split.name, Some(split.samples.len() as u64));
+    let evaluation = Evaluation::of_detector(&detector, &dataset, split, || bar.inc(1))?;
+    drop(bar);
+    args.scoring.present(&evaluation, metric, &args.model.model)
 }

@@ -1,8 +1,52 @@
-//! `gridsight score`.
+//! `gridsight score`, and the output that it shares with `gridsight eval`.
 
+mod json;
+mod options;
+mod table;
+
+use std::path::PathBuf;
+
+use gridsight::data::Results;
+use gridsight::{Evaluation, files};
+
+pub(crate) use self::options::ScoringArgs;
+use crate::data_args::DataArgs;
+
+/// Far above any real list of class names.
+const MAX_NAMES_BYTES: u64 = 16 << 20;
+
+/// Score any detector's COCO-format results against a dataset
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    #[command(flatten)]
+    data: DataArgs,
+    /// A JSON list of {image_id, category_id, bbox, score}
+    #[arg(value_name = "RESULTS")]
+    results: PathBuf,
+    /// The results' class names, a line for each category_id [default: the dataset's own ids]
+    #[arg(long, value_name = "FILE")]
+    names: Option<PathBuf>,
+    /// The category_id of the first line of --names
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "names")]
+    first_id: u32,
+    #[command(flatten)]
+    scoring: ScoringArgs,
+}
 
-pub(crate) fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let metric = args.scoring.metric()?;
+    let (dataset, results) = rayon::join(|| args.data.open_labels(), || read_results(&args));
+    let (dataset, results) = (dataset?, results?);
+    let evaluation = Evaluation::of_results(&results, &dataset, args.scoring.split(&dataset)?)?;
+    args.scoring.present(&evaluation, metric, &args.results)
+}
+
+fn read_results(args: &Args) -> anyhow::Result<Results> {
+    let results = Results::open(&args.results)?;
+    let Some(path) = &args.names else { return Ok(results) };
+    let text = files::read_text(path, MAX_NAMES_BYTES)?;
+    let names = text.lines().map(str::trim).filter(|name| !name.is_empty()).map(String::from);
+    let categories: Vec<_> = (i64::from(args.first_id)..).zip(names).collect();
+    anyhow::ensure!(!categories.is_empty(), "{} holds no class names", path.display());
+    Ok(results.with_categories(categories))
 }
