@@ -1,64 +1,34 @@
 //! Where a network runs, and in which number format.
 
 use std::fmt;
-use std::str::FromStr;
 
-use gridsight_detect::Precision;
+use gridsight_detect::{Device as Choice, Precision};
 use tch::{Cuda, Device, Kind};
 
 use crate::bridge;
 use crate::error::{Error, Result};
 
-/// A device as people name it: `auto`, `cpu`, `cuda` or `cuda:N`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub enum DeviceChoice {
-    /// A GPU if there is one, else the CPU.
-    #[default]
-    Auto,
-    /// The CPU.
-    Cpu,
-    /// The GPU with this index, or the process's own.
-    Cuda(Option<usize>),
-}
-
-impl FromStr for DeviceChoice {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let index = text.strip_prefix("cuda:").and_then(|index| index.parse().ok());
-        match (text, index) {
-            ("auto", _) => Ok(Self::Auto),
-            ("cpu", _) => Ok(Self::Cpu),
-            ("cuda", _) | (_, Some(_)) => Ok(Self::Cuda(index)),
-            _ => Err(Error::UnknownDevice(text.into())),
-        }
-    }
-}
-
-impl DeviceChoice {
-    /// The device meant, where `own_gpu` is the index that a bare `cuda` stands for: 0, or a
-    /// launcher's local rank. A GPU that cannot be used is an error that says why.
-    pub fn resolve(self, own_gpu: usize) -> Result<Device> {
-        let index = match self {
-            Self::Cpu => return Ok(Device::Cpu),
-            Self::Auto if !Cuda::is_available() => return Ok(Device::Cpu),
-            Self::Auto | Self::Cuda(None) => own_gpu,
-            Self::Cuda(Some(index)) => index,
-        };
-        let count = Cuda::device_count() as usize;
-        let reason = if !cfg!(cuda) {
-            "this program was built against a libtorch without CUDA; run `cargo xtask build` on \
-             a machine with an NVIDIA driver"
+/// The device that `choice` means, where `own_gpu` is the index that `auto` and a bare `cuda` stand
+/// for: 0, or a launcher's local rank. A GPU that cannot be used is an error that says why.
+pub fn select_device(choice: Choice, own_gpu: usize) -> Result<Device> {
+    let index = match choice {
+        Choice::Cpu => return Ok(Device::Cpu),
+        Choice::Auto if !Cuda::is_available() => return Ok(Device::Cpu),
+        Choice::Auto | Choice::Cuda(None) => own_gpu,
+        Choice::Cuda(Some(index)) => index,
+    };
+    Err(Error::NoCuda(match Cuda::device_count() as usize {
+        _ if !cfg!(cuda) => {
+            "this program was built against a libtorch without it; run `cargo xtask \
+                             build` on a machine with an NVIDIA driver"
                 .into()
-        } else if count == 0 {
-            "no GPU was found; check `nvidia-smi`, and CUDA_VISIBLE_DEVICES if it is set".into()
-        } else if index >= count {
+        }
+        0 => "no GPU was found; check `nvidia-smi`, and CUDA_VISIBLE_DEVICES if it is set".into(),
+        count if index >= count => {
             format!("there is no GPU {index}; this machine has {count}, counted from 0")
-        } else {
-            return Ok(Device::Cuda(index));
-        };
-        Err(Error::NoCuda(reason))
-    }
+        }
+        _ => return Ok(Device::Cuda(index)),
+    }))
 }
 
 /// A device, and the type that activations have on it.

@@ -10,8 +10,6 @@ pub enum Error {
     Layer { layer: String, cause: Box<Error> },
     #[error(transparent)]
     Model(#[from] gridsight_model::Error),
-    #[error("`{0}` is not a device; use auto, cpu, cuda or cuda:N")]
-    UnknownDevice(String),
     #[error("cannot use CUDA: {0}")]
     NoCuda(String),
     #[error("{what} has shape {actual:?}, where {expected:?} is needed")]

@@ -16,7 +16,7 @@ mod replay;
 mod transfer;
 
 pub use backend::TorchBackend;
-pub use device::{Compute, DeviceChoice};
+pub use device::{Compute, select_device};
 pub use error::Error;
 pub use group::{Group, Launch};
 pub use learner::{Learner, LearnerSettings, Outcome};

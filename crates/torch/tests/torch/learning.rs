@@ -4,6 +4,7 @@ use gridsight_detect::Precision;
 use gridsight_encoding::Head;
 use gridsight_geometry::{ImageSize, Overlap, Rect, ResizeMode, Size, Truth};
 use gridsight_model::{Activation, Builder, Conv, Model, Op, Pool, Role, Spec};
+use gridsight_torch::tch::Device;
 use gridsight_torch::{
     Algorithm, Compute, Freezing, Group, Learner, LearnerSettings, LossSettings, OptimizerSettings,
     Outcome,
@@ -12,7 +13,7 @@ use ndarray::{Array4, ArrayD, s};
 
 use crate::device;
 
-fn model() -> Model {
+pub(crate) fn model() -> Model {
     let mut net = Builder::new();
     let stem = net.conv("stem", Builder::INPUT, Conv::new(8, 3, 2), Activation::Swish);
     let pooled = net.op("pool", Op::MaxPool(Pool::new(2, 2)), &[stem]);
@@ -31,7 +32,7 @@ fn model() -> Model {
     Model::seeded(spec, 1).unwrap()
 }
 
-fn batch() -> (Array4<u8>, Vec<Vec<Truth>>) {
+pub(crate) fn batch() -> (Array4<u8>, Vec<Vec<Truth>>) {
     let images = Array4::from_shape_fn((4, 32, 48, 3), |(n, y, x, c)| {
         (n * 53 + y * y * 7 + x * (3 + c)) as u8
     });
@@ -42,14 +43,15 @@ fn batch() -> (Array4<u8>, Vec<Vec<Truth>>) {
     (images, (0..4).map(|n| vec![truth(n)]).collect())
 }
 
-fn learner(
+pub(crate) fn learner(
     model: &Model,
     algorithm: Algorithm,
     precision: Precision,
     freezing: Freezing,
+    device: Device,
 ) -> Learner {
     let settings = LearnerSettings {
-        compute: Compute::for_training(device(), precision).unwrap(),
+        compute: Compute::for_training(device, precision).unwrap(),
         batch: 4,
         freezing,
         loss: LossSettings { ignore_iou: 1.0, ..LossSettings::V3 },
@@ -78,7 +80,9 @@ fn tensor<'a>(model: &'a Model, node: &str, role: Role) -> &'a ArrayD<f32> {
 #[test]
 fn a_step_of_sgd_follows_the_slope_that_finite_differences_give() {
     let start = model();
-    let new = |model: &Model| learner(model, Algorithm::Sgd, Precision::F32, Freezing::default());
+    let new = |model: &Model| {
+        learner(model, Algorithm::Sgd, Precision::F32, Freezing::default(), device())
+    };
     let mut stepped = new(&start);
     step(&mut stepped, 1.0);
     let stepped = stepped.model().unwrap();
@@ -106,8 +110,10 @@ fn a_step_of_sgd_follows_the_slope_that_finite_differences_give() {
 
 #[test]
 fn adams_first_step_moves_each_weight_by_the_rate() {
-    let (start, mut learner) =
-        (model(), learner(&model(), Algorithm::AdamW, Precision::F32, Freezing::default()));
+    let (start, mut learner) = (
+        model(),
+        learner(&model(), Algorithm::AdamW, Precision::F32, Freezing::default(), device()),
+    );
     step(&mut learner, 0.01);
     let moved =
         tensor(&start, "head", Role::Bias) - tensor(&learner.model().unwrap(), "head", Role::Bias);
@@ -117,7 +123,8 @@ fn adams_first_step_moves_each_weight_by_the_rate() {
 #[test]
 fn every_precision_learns_a_batch() {
     for precision in [Precision::F32, Precision::Bf16, Precision::F16] {
-        let mut learner = learner(&model(), Algorithm::AdamW, precision, Freezing::default());
+        let mut learner =
+            learner(&model(), Algorithm::AdamW, precision, Freezing::default(), device());
         let losses: Vec<_> = (0..60).map(|_| step(&mut learner, 0.03)).collect();
         assert!(losses[59] < 0.4 * losses[0], "{precision:?}: {} to {}", losses[0], losses[59]);
     }
@@ -126,7 +133,7 @@ fn every_precision_learns_a_batch() {
 #[test]
 fn frozen_layers_stay_as_they_were() {
     let (start, freezing) = (model(), Freezing { nodes: 3, statistics: true });
-    let mut learner = learner(&start, Algorithm::AdamW, Precision::F32, freezing);
+    let mut learner = learner(&start, Algorithm::AdamW, Precision::F32, freezing, device());
     step(&mut learner, 0.01);
     let end = learner.model().unwrap();
     let is_kept = |node, role| tensor(&start, node, role) == tensor(&end, node, role);
@@ -141,7 +148,13 @@ fn frozen_layers_stay_as_they_were() {
 #[test]
 fn accumulated_parts_make_the_step_of_the_whole_batch() {
     let new = || {
-        learner(&model(), Algorithm::Sgd, Precision::F32, Freezing { nodes: 0, statistics: true })
+        learner(
+            &model(),
+            Algorithm::Sgd,
+            Precision::F32,
+            Freezing { nodes: 0, statistics: true },
+            device(),
+        )
     };
     let (mut whole, mut parts, (images, truths)) = (new(), new(), batch());
     for _ in 0..2 {
@@ -157,7 +170,8 @@ fn accumulated_parts_make_the_step_of_the_whole_batch() {
 
 #[test]
 fn a_restored_learner_takes_the_same_next_step() {
-    let new = || learner(&model(), Algorithm::AdamW, Precision::Auto, Freezing::default());
+    let new =
+        || learner(&model(), Algorithm::AdamW, Precision::Auto, Freezing::default(), device());
     let (mut first, mut second) = (new(), new());
     step(&mut first, 0.01);
     second.restore(&first.state().unwrap()).unwrap();

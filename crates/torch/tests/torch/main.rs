@@ -4,6 +4,7 @@
 
 mod learning;
 mod loss;
+mod ranks;
 mod scalar_loss;
 
 use gridsight_torch::tch::Device;
