@@ -1,5 +1,7 @@
 //! The primitive operations that every network is made of.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Rearrangement, Shape, limits};
@@ -124,6 +126,46 @@ impl Op {
         // The leading axes say which value is computed.
         let leading = if matches!(self, Self::Local { .. }) { 3 } else { 1 };
         self.weight_shape(input, input).map_or(0, |shape| shape[leading..].iter().product())
+    }
+}
+
+impl fmt::Display for Op {
+    /// A few words for a table of layers, such as `conv 3×3/2`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let window = |size: usize, stride: [usize; 2]| match stride {
+            [1, 1] => format!("{size}×{size}"),
+            [y, x] if y == x => format!("{size}×{size}/{y}"),
+            [y, x] => format!("{size}×{size}/{y},{x}"),
+        };
+        match *self {
+            Self::Input { .. } => write!(f, "input"),
+            Self::Conv(Conv { size, stride, dilation, groups, .. }) => {
+                write!(f, "conv {}", window(size, stride))?;
+                let mut unusual = [("dilation", dilation), ("groups", groups)]
+                    .into_iter()
+                    .filter(|(_, n)| *n > 1);
+                unusual.try_for_each(|(what, n)| write!(f, " {what} {n}"))
+            }
+            Self::Local { size, stride, .. } => write!(f, "local {}", window(size, [stride; 2])),
+            Self::Dense { .. } => write!(f, "dense"),
+            Self::MaxPool(Pool { size, stride, .. }) => {
+                write!(f, "max pool {}", window(size, stride))
+            }
+            Self::GlobalMean => write!(f, "global mean"),
+            Self::Upsample { factor } => write!(f, "upsample ×{factor}"),
+            Self::Concat => write!(f, "concat"),
+            Self::Slice { start, channels } => write!(f, "slice {channels} from {start}"),
+            Self::Add => write!(f, "add"),
+            Self::Multiply => write!(f, "multiply"),
+            Self::Scale { factor } => write!(f, "scale ×{factor}"),
+            Self::Rearrange { order } => match order {
+                Rearrangement::Reorg(stride) => write!(f, "reorg /{stride}"),
+                Rearrangement::ReverseReorg(stride) => write!(f, "reorg ×{stride}"),
+                Rearrangement::SpaceToDepth(stride) => write!(f, "space to depth /{stride}"),
+                Rearrangement::Spread(stride) => write!(f, "spread ×{stride}"),
+            },
+            Self::Dropout { probability } => write!(f, "dropout {probability}"),
+        }
     }
 }
 

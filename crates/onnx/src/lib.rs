@@ -1,1 +1,159 @@
-//! ONNX export of gridsight models.
+#![doc = include_str!("../README.md")]
+
+mod decode;
+mod network;
+mod proto;
+mod writer;
+
+use std::path::Path;
+
+use gridsight_geometry::ResizeMode;
+use gridsight_model::Model;
+use prost::Message;
+use serde_json::json;
+
+use crate::network::axes;
+use crate::writer::Writer;
+
+const OPSET: i64 = 17;
+/// The oldest version of the file format that goes with [`OPSET`].
+const IR_VERSION: i64 = 8;
+/// The byte that fills the bars of a letterbox.
+const PADDING: u8 = 128;
+const INPUT: &str = "images";
+
+/// What the exported network gives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Outputs {
+    /// `boxes` and `scores`, over all heads.
+    #[default]
+    Decoded,
+    /// Each head as `[batch, channels, rows, cols]`, named `head0`, `head1` and so on. The
+    /// metadata's `heads` says how to decode them.
+    Raw,
+}
+
+/// Why an export failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages describe the fields")]
+pub enum Error {
+    #[error("the file would have {0} bytes, over ONNX's limit of 2 GiB")]
+    TooLarge(usize),
+    #[error(transparent)]
+    Model(#[from] gridsight_model::Error),
+    #[error(transparent)]
+    File(#[from] gridsight_files::Error),
+}
+
+/// Replaces `path` with `model` as an ONNX file.
+pub fn export(model: &Model, path: impl AsRef<Path>, outputs: Outputs) -> Result<(), Error> {
+    Ok(gridsight_files::write(path.as_ref(), encode(model, outputs)?)?)
+}
+
+/// The bytes of `model` as an ONNX file. Equal models give equal bytes.
+pub fn encode(model: &Model, outputs: Outputs) -> Result<Vec<u8>, Error> {
+    let file = proto::Model {
+        ir_version: IR_VERSION,
+        producer_name: "gridsight".into(),
+        producer_version: env!("CARGO_PKG_VERSION").into(),
+        graph: graph(model, outputs)?,
+        opset_import: vec![proto::OperatorSet { version: OPSET }],
+        metadata_props: metadata(model),
+    };
+    match file.encoded_len() {
+        length if length > i32::MAX as usize => Err(Error::TooLarge(length)),
+        _ => Ok(file.encode_to_vec()),
+    }
+}
+
+fn graph(model: &Model, outputs: Outputs) -> Result<proto::Graph, Error> {
+    let graph = model.graph().folded();
+    let shapes = graph.shapes(model.input())?;
+    let mut writer = Writer::default();
+    writer.graph.name = "detector".into();
+    writer.graph.input.push(proto::ValueInfo::batched(INPUT, &axes(shapes[0])));
+
+    let mut values: Vec<String> = Vec::new();
+    for (node, &shape) in graph.nodes().iter().zip(&shapes) {
+        let (inputs, from) = match node.inputs.first() {
+            Some(&first) => {
+                (node.inputs.iter().map(|&id| values[id].as_str()).collect(), shapes[first])
+            }
+            None => (vec![INPUT], shape),
+        };
+        writer.scope.clone_from(&node.name);
+        values.push(writer.layer(model, node, &inputs, [from, shape]));
+    }
+
+    writer.scope = "decode".into();
+    let heads = graph.outputs().iter().map(|output| output.node);
+    match outputs {
+        Outputs::Raw => {
+            for (index, node) in heads.enumerate() {
+                writer.output(&format!("head{index}"), &values[node], &axes(shapes[node]));
+            }
+        }
+        Outputs::Decoded => {
+            let levels = heads.zip(graph.levels(model.input())?);
+            let all: Vec<_> =
+                levels.map(|(node, level)| writer.decode(&values[node], &level)).collect();
+            let count = all.iter().map(|decoded| decoded.count).sum();
+            let (boxes, scores): (Vec<_>, Vec<_>) =
+                all.into_iter().map(|d| (d.boxes, d.scores)).unzip();
+            for (name, parts, width) in [("boxes", boxes, 4), ("scores", scores, graph.classes())] {
+                let joined = writer.concat(&parts, 1);
+                writer.output(name, &joined, &[count, width]);
+            }
+        }
+    }
+    Ok(writer.graph)
+}
+
+/// All that a caller needs around the network, each value as JSON.
+fn metadata(model: &Model) -> Vec<proto::Entry> {
+    let spec = model.spec();
+    let heads: Vec<_> = spec.graph.outputs().iter().map(|output| &output.head).collect();
+    let mut preprocessing = json!({
+        "width": spec.input.width,
+        "height": spec.input.height,
+        "channels": "rgb",
+        "divisor": 255,
+        "resize": spec.resize,
+    });
+    if spec.resize == ResizeMode::Letterbox {
+        preprocessing["padding"] = json!(PADDING);
+    }
+    let entries = [
+        ("classes", json!(spec.classes)),
+        ("preprocessing", preprocessing),
+        ("overlap", json!(spec.overlap)),
+        ("heads", json!(heads)),
+    ];
+    entries.map(|(key, value)| proto::Entry { key: key.into(), value: value.to_string() }).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use gridsight_geometry::ImageSize;
+    use gridsight_model::Architecture;
+
+    use super::*;
+
+    #[test]
+    fn a_file_names_its_outputs_and_classes_and_has_no_norms() {
+        let nano = Architecture::named("nano").unwrap();
+        let spec = nano.spec(vec!["a \"cat\"".into()], ImageSize::new(96, 64), None).unwrap();
+        let model = Model::seeded(spec, 1).unwrap();
+        for (outputs, names) in
+            [(Outputs::Decoded, "boxes scores"), (Outputs::Raw, "head0 head1 head2")]
+        {
+            let bytes = encode(&model, outputs).unwrap();
+            assert_eq!(bytes, encode(&model.folded(), outputs).unwrap());
+            let file = proto::Model::decode(bytes.as_slice()).unwrap();
+            let last = file.graph.node.iter().filter(|node| node.op_type == "Identity");
+            assert!(last.map(|node| &node.output[0]).eq(names.split(' ')));
+            assert_eq!(file.metadata_props[0].value, r#"["a \"cat\""]"#);
+        }
+    }
+}

@@ -1,8 +1,197 @@
-//! `gridsight info`.
+//! `gridsight info`: a network's layers, shapes and costs.
 
+use std::io::{self, Write};
+
+use gridsight::encoding::{BoxCoding, Head};
+use gridsight::geometry::{Overlap, ResizeMode};
+use gridsight::model::{Activation, Architecture, Op, Spec};
+use serde::Serialize;
+
+use crate::Usage;
+use crate::model_args::ModelArgs;
+
+/// Show a model's layers, shapes, parameters and FLOPs
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(mut_arg("model", |model| model.value_name("MODEL|NAME").help(
+    "A .safetensors model, a Darknet .cfg, an architecture's .toml, or a built-in architecture"
+)))]
+#[command(after_help = format!("Built-in architectures: {}", Architecture::names().join(", ")))]
+pub(crate) struct Args {
+    #[command(flatten)]
+    model: ModelArgs,
+    /// Size the heads for this many classes [default: the model's own]
+    #[arg(long, value_name = "N")]
+    classes: Option<std::num::NonZeroU16>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
 
-pub(crate) fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+#[derive(Serialize)]
+struct Summary<'a> {
+    /// Without batch norm's running statistics.
+    parameters: usize,
+    /// Two for each multiply-add with a weight, for one picture.
+    flops: u64,
+    width: u32,
+    height: u32,
+    stride: u32,
+    resize: ResizeMode,
+    overlap: Overlap,
+    classes: &'a [String],
+    heads: Vec<HeadRow<'a>>,
+    layers: Vec<LayerRow<'a>>,
+}
+
+#[derive(Serialize)]
+struct HeadRow<'a> {
+    layer: &'a str,
+    rows: usize,
+    cols: usize,
+    #[serde(flatten)]
+    head: Head,
+}
+
+#[derive(Serialize)]
+struct LayerRow<'a> {
+    name: &'a str,
+    op: Op,
+    inputs: Vec<&'a str>,
+    norm: bool,
+    activation: Activation,
+    /// Channels, rows and columns.
+    shape: [usize; 3],
+    parameters: usize,
+    flops: u64,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let mut spec = open(&args.model)?;
+    if let Some(count) = args.classes {
+        let numbers = (0..count.get()).map(|id| id.to_string()).collect();
+        spec = spec.reheaded(numbers, spec.input, None)?;
+    }
+    let summary = Summary::of(&spec)?;
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    if args.json {
+        serde_json::to_writer(&mut out, &summary)?;
+        writeln!(out)?;
+    } else {
+        summary.write_layers(&mut out)?;
+        summary.write_totals(&mut out)?;
+    }
+    Ok(out.flush()?)
+}
+
+fn open(args: &ModelArgs) -> anyhow::Result<Spec> {
+    let (path, options) = (&args.model, args.options());
+    let architecture = match path.extension() {
+        None if !path.is_file() => Architecture::named(&path.to_string_lossy())?,
+        Some(ending) if ending.eq_ignore_ascii_case("toml") => Architecture::open(path)?,
+        _ => return Ok(gridsight::load_spec(path, &options)?),
+    };
+    if options.weights.is_some() || options.names.is_some() {
+        return Err(Usage("--weights and --names go only with a Darknet .cfg".into()).into());
+    }
+    let input = options.size.unwrap_or(architecture.input());
+    Ok(architecture.spec(architecture.usual_spec().classes.clone(), input, None)?)
+}
+
+impl<'a> Summary<'a> {
+    fn of(spec: &'a Spec) -> anyhow::Result<Self> {
+        let Spec { graph, classes, input, resize, overlap } = spec;
+        let name = |id: usize| graph.nodes()[id].name.as_str();
+        let costs = graph.shapes(*input)?.into_iter().zip(graph.flops(*input)?);
+        let mut layers: Vec<LayerRow> = (graph.nodes().iter().zip(costs))
+            .map(|(node, (shape, flops))| LayerRow {
+                name: &node.name,
+                op: node.op,
+                inputs: node.inputs.iter().copied().map(name).collect(),
+                norm: node.norm.is_some(),
+                activation: node.activation,
+                shape: [shape.channels, shape.rows, shape.cols],
+                parameters: 0,
+                flops,
+            })
+            .collect();
+        for parameter in graph.parameters(*input)?.iter().filter(|p| p.role.is_learned()) {
+            layers[parameter.node].parameters += parameter.values();
+        }
+        let heads = graph.outputs().iter().zip(graph.levels(*input)?).map(|(output, level)| {
+            let (rows, cols) = (level.grid.rows, level.grid.cols);
+            HeadRow { layer: name(output.node), rows, cols, head: level.head }
+        });
+        Ok(Self {
+            parameters: layers.iter().map(|layer| layer.parameters).sum(),
+            flops: layers.iter().map(|layer| layer.flops).sum(),
+            width: input.width,
+            height: input.height,
+            stride: graph.stride(),
+            resize: *resize,
+            overlap: *overlap,
+            classes,
+            heads: heads.collect(),
+            layers,
+        })
+    }
+
+    fn write_layers(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut rows =
+            vec![["layer", "op", "output", "parameters", "MFLOPs", "reads"].map(String::from)];
+        for (index, layer) in self.layers.iter().enumerate() {
+            let mut op = layer.op.to_string() + if layer.norm { ", norm" } else { "" };
+            if layer.activation != Activation::Linear {
+                op = format!("{op}, {}", word(layer.activation));
+            }
+            let is_chained = index == 0 || layer.inputs == [self.layers[index - 1].name];
+            let if_weighted =
+                |text: String| if layer.parameters > 0 { text } else { String::new() };
+            rows.push([
+                printable(layer.name),
+                op,
+                layer.shape.map(|side| side.to_string()).join("×"),
+                if_weighted(indicatif::HumanCount(layer.parameters as u64).to_string()),
+                if_weighted(format!("{:.1}", layer.flops as f64 / 1e6)),
+                if is_chained { String::new() } else { printable(&layer.inputs.join(", ")) },
+            ]);
+        }
+        let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+        let [a, b, c, d, e] = std::array::from_fn(|column| widest(column).unwrap_or_default());
+        for [name, op, shape, parameters, flops, reads] in &rows {
+            let line =
+                format!("{name:a$}  {op:b$}  {shape:>c$}  {parameters:>d$}  {flops:>e$}  {reads}");
+            writeln!(out, "{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+
+    fn write_totals(&self, out: &mut impl Write) -> io::Result<()> {
+        const SHOWN_CLASSES: usize = 8;
+        writeln!(out, "\ninput       {}x{}, {}", self.width, self.height, word(self.resize))?;
+        let names = printable(&self.classes[..self.classes.len().min(SHOWN_CLASSES)].join(", "));
+        let more = if self.classes.len() > SHOWN_CLASSES { ", …" } else { "" };
+        writeln!(out, "classes     {}: {names}{more}", self.classes.len())?;
+        for HeadRow { layer, rows, cols, head } in &self.heads {
+            let anchors = head.anchors().iter().map(|a| format!("{:.0}x{:.0}", a.width, a.height));
+            let anchors = anchors.collect::<Vec<_>>().join(" ");
+            let boxes = match head.coding {
+                BoxCoding::Exponential { .. } => format!("anchors {anchors}"),
+                BoxCoding::Squared { .. } => format!("anchors {anchors}, squared coding"),
+                BoxCoding::Direct { .. } => format!("{} boxes each", head.boxes_per_cell()),
+            };
+            writeln!(out, "head        {}: {rows}×{cols} cells, {boxes}", printable(layer))?;
+        }
+        writeln!(out, "parameters  {}", indicatif::HumanCount(self.parameters as u64))?;
+        writeln!(out, "GFLOPs      {:.3}", self.flops as f64 / 1e9)
+    }
+}
+
+/// A choice as files spell it.
+fn word(choice: impl Serialize) -> String {
+    serde_json::json!(choice).as_str().unwrap_or_default().into()
+}
+
+/// Text from a file, without the characters that would steer a terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
 }

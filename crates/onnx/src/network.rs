@@ -1,0 +1,179 @@
+//! Each op and activation of a folded graph as ONNX operators.
+
+use gridsight_model::{Activation, Conv, Model, Node, Op, Pool, Shape};
+
+use crate::proto::Attribute;
+use crate::writer::Writer;
+
+impl Writer {
+    /// Adds a `node` of `model`'s folded graph. It reads `inputs`, the first of shape `from`, and
+    /// gives `to`.
+    pub(crate) fn layer(
+        &mut self,
+        model: &Model,
+        node: &Node,
+        inputs: &[&str],
+        [from, to]: [Shape; 2],
+    ) -> String {
+        let x = inputs[0];
+        let tensors = || model.folded_node(&node.name).expect("a model has all of its tensors");
+        let value = match node.op {
+            Op::Input { mean, std } if (mean, std) == ([0.0; 3], [1.0; 3]) => x.into(),
+            Op::Input { mean, std } => {
+                let [mean, std] = [mean, std].map(|values| self.floats(&[3, 1, 1], &values));
+                let centred = self.op("Sub", &[x, &mean], &[]);
+                self.op("Div", &[&centred, &std], &[])
+            }
+            Op::Conv(Conv { filters, size, stride, padding, dilation, groups }) => {
+                let (weight, bias) = tensors();
+                let (weight, bias) =
+                    (self.tensor(weight.shape(), &weight), self.tensor(&[filters], &bias));
+                let geometry = [
+                    Attribute::integers("kernel_shape", &[size; 2]),
+                    Attribute::integers("strides", &stride),
+                    Attribute::integers("pads", &[padding; 4]),
+                    Attribute::integers("dilations", &[dilation; 2]),
+                    Attribute::integer("group", groups),
+                ];
+                self.op("Conv", &[x, &weight, &bias], &geometry)
+            }
+            Op::Local { filters, size, stride, padding } => {
+                let ((weight, bias), places) = (tensors(), to.rows * to.cols);
+                let taps = from.channels * size * size;
+                let windows = self.gather(x, from, windows(from, to, size, stride, padding));
+                let windows = self.reshape(&windows, &[places, taps]);
+                // One product for each place, with the batch as its columns.
+                let columns = self.transpose(&windows, &[1, 2, 0]);
+                let weight = self.tensor(&[places, filters, taps], &weight);
+                let products = self.op("MatMul", &[&weight, &columns], &[]);
+                let planes = self.transpose(&products, &[2, 1, 0]);
+                let (map, bias) = (self.reshape(&planes, &axes(to)), self.tensor(&axes(to), &bias));
+                self.op("Add", &[&map, &bias], &[])
+            }
+            Op::Dense { outputs } => {
+                let ((weight, bias), flat) = (tensors(), self.reshape(x, &[from.values()]));
+                let (weight, bias) =
+                    (self.tensor(weight.shape(), &weight), self.tensor(&[outputs], &bias));
+                let sums =
+                    self.op("Gemm", &[&flat, &weight, &bias], &[Attribute::integer("transB", 1)]);
+                self.reshape(&sums, &axes(to))
+            }
+            Op::MaxPool(Pool { size, stride, pad_before, pad_after }) => {
+                let window = [
+                    Attribute::integers("kernel_shape", &[size; 2]),
+                    Attribute::integers("strides", &stride),
+                    Attribute::integers("pads", &[pad_before, pad_before, pad_after, pad_after]),
+                ];
+                self.op("MaxPool", &[x], &window)
+            }
+            Op::GlobalMean => self.op("GlobalAveragePool", &[x], &[]),
+            Op::Upsample { factor } => {
+                let scales = self.floats(&[4], &[1.0, 1.0, factor as f32, factor as f32]);
+                let nearest = [
+                    Attribute::string("mode", "nearest"),
+                    Attribute::string("coordinate_transformation_mode", "asymmetric"),
+                    Attribute::string("nearest_mode", "floor"),
+                ];
+                self.op("Resize", &[x, "", &scales], &nearest)
+            }
+            Op::Concat => self.concat(inputs, 1),
+            Op::Slice { start, channels } => {
+                let [start, end, axis] = [start, start + channels, 1].map(|n| self.integers(&[n]));
+                self.op("Slice", &[x, &start, &end, &axis], &[])
+            }
+            Op::Add => self.op("Add", inputs, &[]),
+            Op::Multiply => self.op("Mul", inputs, &[]),
+            Op::Scale { factor } => self.with_scalar("Mul", x, factor),
+            Op::Rearrange { order } => {
+                let sources = order.sources(from).into_iter().map(|at| at.map(|at| at as usize));
+                let moved = self.gather(x, from, sources);
+                self.reshape(&moved, &axes(to))
+            }
+            Op::Dropout { .. } => x.into(),
+        };
+        self.activate(&value, node.activation)
+    }
+
+    /// For each picture, the values of `x` at these flat indices; `None` is a zero.
+    fn gather(
+        &mut self,
+        x: &str,
+        shape: Shape,
+        sources: impl Iterator<Item = Option<usize>>,
+    ) -> String {
+        let zero_at = shape.values();
+        let indices: Vec<usize> = sources.map(|source| source.unwrap_or(zero_at)).collect();
+        let mut flat = self.reshape(x, &[shape.values()]);
+        if indices.contains(&zero_at) {
+            let one_more = self.integers(&[0, 0, 0, 1]);
+            flat = self.op("Pad", &[&flat, &one_more], &[]);
+        }
+        let indices = self.integers(&indices);
+        self.op("Gather", &[&flat, &indices], &[Attribute::integer("axis", 1)])
+    }
+
+    pub(crate) fn activate(&mut self, x: &str, activation: Activation) -> String {
+        let alpha = |value| Attribute::real("alpha", value);
+        match activation {
+            Activation::Linear => x.into(),
+            Activation::Relu => self.op("Relu", &[x], &[]),
+            Activation::Relu6 => {
+                let [least, most] = [0.0, 6.0].map(|bound| self.floats(&[], &[bound]));
+                self.op("Clip", &[x, &least, &most], &[])
+            }
+            Activation::Leaky => self.op("LeakyRelu", &[x], &[alpha(0.1)]),
+            Activation::Relie => self.op("LeakyRelu", &[x], &[alpha(0.01)]),
+            Activation::Ramp => {
+                let (relu, slope) = (self.op("Relu", &[x], &[]), self.with_scalar("Mul", x, 0.1));
+                self.op("Add", &[&relu, &slope], &[])
+            }
+            Activation::Logistic => self.op("Sigmoid", &[x], &[]),
+            Activation::Loggy => {
+                // 2σ(x) − 1 is tanh(x/2).
+                let half = self.with_scalar("Mul", x, 0.5);
+                self.op("Tanh", &[&half], &[])
+            }
+            Activation::Tanh => self.op("Tanh", &[x], &[]),
+            Activation::Elu => self.op("Elu", &[x], &[]),
+            Activation::Selu => {
+                let gamma = Attribute::real("gamma", Activation::SELU_SCALE);
+                self.op("Selu", &[x], &[alpha(Activation::SELU_ALPHA), gamma])
+            }
+            Activation::Swish => {
+                let gate = self.op("Sigmoid", &[x], &[]);
+                self.op("Mul", &[x, &gate], &[])
+            }
+            Activation::Mish => {
+                let soft = self.op("Softplus", &[x], &[]);
+                let gate = self.op("Tanh", &[&soft], &[]);
+                self.op("Mul", &[x, &gate], &[])
+            }
+            Activation::HardSigmoid => self.op("HardSigmoid", &[x], &[alpha(1.0 / 6.0)]),
+            Activation::HardSwish => self.op("HardSwish", &[x], &[]),
+        }
+    }
+}
+
+pub(crate) fn axes(shape: Shape) -> [usize; 3] {
+    [shape.channels, shape.rows, shape.cols]
+}
+
+/// The flat index of each tap of each window, as `[row][col][channel][y][x]`; `None` in padding.
+fn windows(
+    from: Shape,
+    to: Shape,
+    size: usize,
+    stride: usize,
+    padding: usize,
+) -> impl Iterator<Item = Option<usize>> {
+    let inside = move |place: usize, tap: usize, side: usize| {
+        (place * stride + tap).checked_sub(padding).filter(|&at| at < side)
+    };
+    let taps = ndarray::indices((to.rows, to.cols, from.channels, size, size)).into_iter();
+    taps.map(move |(row, col, channel, y, x)| {
+        Some(
+            (channel * from.rows + inside(row, y, from.rows)?) * from.cols
+                + inside(col, x, from.cols)?,
+        )
+    })
+}
