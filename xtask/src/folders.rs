@@ -48,13 +48,13 @@ pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// Copies a file, or a folder with those of its files whose names `keep` accepts.
+/// Copies a file, or a folder with those of its entries whose names `keep` accepts.
 /// Files become hard links where that is possible, which take no space and outlive the original.
 pub(crate) fn copy(from: &Path, to: &Path, keep: &dyn Fn(&str) -> bool) -> Result<()> {
     if from.is_dir() {
         for path in entries(from) {
             let name = path.file_name().unwrap_or_default();
-            if path.is_dir() || keep(&name.to_string_lossy()) {
+            if keep(&name.to_string_lossy()) {
                 copy(&path, &to.join(name), keep)?;
             }
         }

@@ -10,8 +10,12 @@ use crate::workspace::Workspace;
 use crate::{folders, process};
 
 /// The person's Python: `PYTHON`, or `python3` on the path.
+pub(crate) fn program() -> PathBuf {
+    env::var_os("PYTHON").filter(|name| !name.is_empty()).map_or("python3".into(), PathBuf::from)
+}
+
 pub(crate) fn python() -> Command {
-    Command::new(env::var_os("PYTHON").filter(|name| !name.is_empty()).unwrap_or("python3".into()))
+    Command::new(program())
 }
 
 /// The folder of the `torch` package in the person's Python, found without importing it.

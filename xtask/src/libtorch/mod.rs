@@ -53,11 +53,8 @@ pub(crate) fn provide(workspace: &Workspace) -> Result<Libtorch> {
     }
 
     let folder = obtain(wanted)?;
+    forget_other_flavour(workspace, wanted)?;
     if link.is_symlink() {
-        // torch-sys does not notice another libtorch behind the same path.
-        for profile in ["--profile=dev", "--profile=release"] {
-            process::run(workspace.cargo().args(["clean", "--package=torch-sys", profile]))?;
-        }
         fs::remove_file(&link)?;
     }
     std::os::unix::fs::symlink(&folder, &link)
@@ -68,6 +65,17 @@ pub(crate) fn provide(workspace: &Workspace) -> Result<Libtorch> {
         folder.display()
     ));
     Libtorch::inspect(&link)
+}
+
+/// torch-sys does not notice another libtorch behind the same path, so its builds are removed.
+fn forget_other_flavour(workspace: &Workspace, flavour: Flavour) -> Result<()> {
+    let stamp = workspace.root.join("target/libtorch-flavour");
+    if fs::read_to_string(&stamp).is_ok_and(|before| before != flavour.name()) {
+        for profile in ["--profile=dev", "--profile=release"] {
+            process::run(workspace.cargo().args(["clean", "--package=torch-sys", profile]))?;
+        }
+    }
+    Ok(gridsight_files::write(&stamp, flavour.name())?)
 }
 
 /// A libtorch that the person put there, which is never changed.
