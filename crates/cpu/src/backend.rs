@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use gridsight_detect::{Backend, BackendError, Precision};
+use gridsight_detect::{Backend, BackendError};
 use gridsight_model::Model;
 use ndarray::{ArrayView3, ArrayView4};
 use smallvec::SmallVec;
@@ -42,8 +42,8 @@ impl CpuBackend {
     /// Batch norm is folded on the way, so there is no need to call [`Model::folded`] first.
     pub fn new(model: &Model, options: &Options) -> Result<Self, Error> {
         let processor = options.processor()?;
-        let integers = options.precision != Precision::F32 && processor.has_fast_integers();
-        let program = Arc::new(plan::compile(model, plan::Target { processor, integers })?);
+        let target = plan::Target::new(processor, options.precision);
+        let program = Arc::new(plan::compile(model, target)?);
         let most_threads = options.most_threads().min(program.useful_threads());
         let idle = Mutex::new(vec![Workspace::new(&program, most_threads)?]);
         Ok(Self { program, processor, most_threads, idle, running: AtomicUsize::new(0) })
@@ -112,8 +112,8 @@ impl Backend for CpuBackend {
     }
 
     fn describe(&self) -> String {
-        let format = if self.program.has_integers { "int16 and f32" } else { "f32" };
-        format!("native {}, {format}", self.processor.instructions())
+        let formats: Vec<_> = self.program.formats.iter().map(ToString::to_string).collect();
+        format!("native {}, {}", self.processor.instructions(), formats.join("/"))
     }
 }
 

@@ -8,12 +8,12 @@ use super::buffer::Buffer;
 use super::depthwise::{Band, ChannelFilters};
 use super::matrix::Format;
 use super::product::{Product, Target};
-use super::{Destination, Filter, Kernel, Processor, Rows, Task, View, even_runs, spaced};
+use super::{Destination, Filter, Kernel, Processor, Rows, Task, View, spaced};
 
 /// The pixels that make a matrix product efficient.
-const CHUNK_PIXELS: usize = 50;
+const CHUNK_PIXELS: usize = 160;
 /// The most rows of output in a chunk, and the most rows of input that they read.
-const MOST_ROWS: usize = 8;
+const MOST_ROWS: usize = 10;
 const MOST_LINES: usize = 2 * (MOST_ROWS - 1) + 5;
 
 pub(crate) struct Bottleneck {
@@ -22,14 +22,15 @@ pub(crate) struct Bottleneck {
     project: Option<Product>,
     input: View,
     output: Destination,
-    /// The rows of output that are made at a time.
+    /// The most rows of output in a task.
     chunk: usize,
     /// A row of padding.
     zeros: Buffer,
 }
 
 impl Bottleneck {
-    /// `depthwise` has a sliding kernel. Without `project`, `output` has no residual.
+    /// `depthwise` has a sliding kernel. Without `project`, `output` has no residual. Only
+    /// `project` may be in bf16, and only if the activation before it is a ramp.
     pub(crate) fn new(
         processor: Processor,
         expand: Option<(Filter<'_>, Format)>,
@@ -47,6 +48,7 @@ impl Bottleneck {
             output,
             chunk: crate::tune("CHUNK", CHUNK_PIXELS)
                 .div_ceil(output.view.shape.cols)
+                .next_multiple_of(2)
                 .min(MOST_ROWS),
             zeros: Buffer::zeroed(input.shape.cols * input.stride.max(spaced(depthwise.outputs()))),
         }
@@ -82,9 +84,8 @@ impl Bottleneck {
 
 impl Kernel for Bottleneck {
     fn split(&self, threads: usize) -> [usize; 2] {
-        // Neighbouring tasks both expand the rows between them, so tasks are few and tall.
         let rows = self.output.view.shape.rows;
-        [rows.min(threads * (rows / threads / 20).max(1)), 1]
+        [rows.div_ceil(self.chunk).next_multiple_of(threads).min(rows), 1]
     }
 
     fn scratch(&self) -> usize {
@@ -109,50 +110,49 @@ impl Kernel for Bottleneck {
         let (window, channels) = (self.depthwise.window, self.depthwise.channels);
         let [ring_pixels, chunk_pixels] = self.wide_pixels();
         let ring = Rows { first: task.scratch, stride: spaced(channels) };
-        let filtered = ring.skip(ring_pixels, 0);
+        let bf16 = self.project.as_ref().is_some_and(|it| it.matrix.format == Format::Bf16);
+        let stride = spaced(if bf16 { channels / 2 } else { channels });
+        let filtered = Rows { first: ring.at(ring_pixels, 0), stride };
         let spare = filtered.at(chunk_pixels, 0);
         let (source, slots) = match self.expand {
             Some(_) => (ring, self.lines(self.chunk)),
             None => (task.rows(&self.input), input.rows),
         };
 
-        let mut expanded = 0;
-        for rows in even_runs(task.share(0, self.output.view.shape.rows), self.chunk) {
-            let (top, count) = (rows.start * window.stride[0], self.lines(rows.len()));
-            let unpadded = |y: usize| y.saturating_sub(window.padding).min(input.rows);
-            let fresh = unpadded(top).max(expanded)..unpadded(top + count);
-            expanded = fresh.end;
+        let rows = task.share(0, self.output.view.shape.rows);
+        let (top, count) = (rows.start * window.stride[0], self.lines(rows.len()));
+        let unpadded = |y: usize| y.saturating_sub(window.padding).min(input.rows);
+        // The task before left the rows that the two have in common in the ring.
+        let kept = if task.follows { window.size[0] - window.stride[0] } else { 0 };
+        let fresh = unpadded(top + kept)..unpadded(top + count);
 
-            let mut lines = [self.zeros.as_ptr(); MOST_LINES];
-            for y in unpadded(top)..unpadded(top + count) {
-                lines[y + window.padding - top] = source.at(y % slots * input.cols, 0);
-            }
-            let target = Target::new(task, &self.output, rows.start * cols);
-            let band = Band {
-                lines: &lines,
-                input_stride: source.stride,
-                input_cols: input.cols,
-                output: if self.project.is_some() { filtered } else { target.rows },
-                rows: rows.len(),
-                cols,
-            };
-            let pixels = rows.len() * cols;
-            // SAFETY: the ring holds a chunk's lines, `scratch` counts the ring, a filtered chunk
-            // and the spare room, and the task alone writes its rows of the output.
-            unsafe {
-                self.fill_ring(task, fresh, ring, spare);
-                self.depthwise.slide(&band);
-                match &self.project {
-                    Some(project) => {
-                        let operand = project.operand(filtered, pixels, spare);
-                        project.apply(&operand, project.panels(), target);
-                    }
-                    None => activate(
-                        self.depthwise.processor,
-                        target.then,
-                        target.rows,
-                        [pixels, channels],
-                    ),
+        let mut lines = [self.zeros.as_ptr(); MOST_LINES];
+        for y in unpadded(top)..unpadded(top + count) {
+            lines[y + window.padding - top] = source.at(y % slots * input.cols, 0);
+        }
+        let target = Target::new(task, &self.output, rows.start * cols);
+        let band = Band {
+            lines: &lines,
+            input_stride: source.stride,
+            input_cols: input.cols,
+            output: if self.project.is_some() { filtered } else { target.rows },
+            bf16,
+            rows: rows.len(),
+            cols,
+        };
+        let pixels = rows.len() * cols;
+        // SAFETY: the ring holds a chunk's lines, `scratch` counts the ring, a filtered chunk
+        // and the spare room, and the task alone writes its rows of the output.
+        unsafe {
+            self.fill_ring(task, fresh, ring, spare);
+            self.depthwise.slide(&band);
+            match &self.project {
+                Some(project) => {
+                    let operand = project.operand(filtered, pixels, spare);
+                    project.apply(&operand, project.panels(), target);
+                }
+                None => {
+                    activate(self.depthwise.processor, target.then, target.rows, [pixels, channels])
                 }
             }
         }

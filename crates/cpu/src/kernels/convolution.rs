@@ -9,12 +9,12 @@ use super::product::{Product, Target};
 use super::quantize::quantize_rows;
 use super::simd::{Vectors, vectorized};
 use super::{Destination, Filter, Kernel, LINE, Processor, Rows, Task, View, Window};
-use super::{even_runs, spaced, split_product};
+use super::{spaced, split_product};
 
 /// The words in a block of patches that leaves most of the second-level cache to the weights.
 const BLOCK_WORDS: usize = 48 << 10;
-/// The patches that are gathered as floats before they are rounded to integers.
-const STAGED_PATCHES: usize = 4;
+/// The floats that stay in the first-level cache between gathering and rounding.
+const STAGED_FLOATS: usize = 5 << 10;
 
 pub(crate) struct Convolution {
     /// One for all pixels, or one for each.
@@ -27,7 +27,7 @@ pub(crate) struct Convolution {
 }
 
 impl Convolution {
-    /// `filters` is one filter, or one for each output pixel.
+    /// `filters` is one filter, or one for each output pixel. `format` is not bf16.
     pub(crate) fn new(
         processor: Processor,
         format: Format,
@@ -44,6 +44,11 @@ impl Convolution {
     /// From one gathered patch to the next. A last vector may pass the patch's end.
     fn patch_stride(&self) -> usize {
         spaced(self.products[0].matrix.depth + LINE)
+    }
+
+    /// The patches that are gathered at a time to be rounded.
+    fn staged(&self) -> usize {
+        (STAGED_FLOATS / self.patch_stride() / 4 * 4).clamp(4, LINE)
     }
 
     /// The inputs of `pixels`, one row each, in the format of `product`.
@@ -64,11 +69,11 @@ impl Convolution {
                 gather(pixels);
                 return Operand::new(patches, count);
             }
-            let rounded = product.rounded(task.scratch, count);
-            for run in even_runs(0..count, STAGED_PATCHES) {
+            let (rows, rounded) = product.rounded(task.scratch, count);
+            for start in (0..count).step_by(self.staged()) {
+                let run = start..count.min(start + self.staged());
                 gather(pixels.start + run.start..pixels.start + run.end);
-                let (to, scales) =
-                    (rounded.rows.skip(run.start, 0), rounded.scales.at(run.start, 0));
+                let (to, scales) = (rows.skip(run.start, 0), rounded.scales.at(run.start, 0));
                 quantize_rows(processor, patches, [run.len(), depth], to, scales);
             }
             rounded
@@ -79,28 +84,36 @@ impl Convolution {
     #[inline(always)]
     unsafe fn gather<S: Vectors>(&self, simd: S, input: Rows, pixels: Range<usize>, patches: Rows) {
         let (window, shape, cols) = (self.window, self.input.shape, self.output.view.shape.cols);
-        for (patch, pixel) in pixels.enumerate() {
+        let adjacent = window.dilation == 1 && input.stride == shape.channels;
+        let (mut row, mut col) = (pixels.start / cols, pixels.start % cols);
+        for patch in 0..pixels.len() {
+            // Taps that lie side by side in the input are copied as one.
+            let left = window.source(1, col, 0);
+            let whole = adjacent && left < shape.cols && left + window.size[1] <= shape.cols;
+            let (runs, length) = match whole {
+                true => (1, window.size[1] * shape.channels),
+                false => (window.size[1], shape.channels),
+            };
             let mut to = patches.at(patch, 0);
             for tap_y in 0..window.size[0] {
-                let y = window.source(0, pixel / cols, tap_y);
-                for tap_x in 0..window.size[1] {
-                    let x = window.source(1, pixel % cols, tap_x);
+                for tap_x in 0..runs {
+                    let (y, x) = (window.source(0, row, tap_y), window.source(1, col, tap_x));
                     let inside = y < shape.rows && x < shape.cols;
-                    // SAFETY: only pixels inside the input are read. Lanes past a tap's channels
-                    // are overwritten by the next tap, or fall in the patch's spare line.
+                    // SAFETY: only pixels inside the input are read. Lanes past a run's end are
+                    // overwritten by the next run, or fall in the patch's spare line.
                     unsafe {
-                        for vector in 0..shape.channels.div_ceil(S::LANES) {
-                            let channel = vector * S::LANES;
+                        for vector in 0..length.div_ceil(S::LANES) {
                             let value = match inside {
-                                true => simd.load(input.at(y * shape.cols + x, channel)),
+                                true => simd.load(input.at(y * shape.cols + x, vector * S::LANES)),
                                 false => simd.splat(0.0),
                             };
-                            simd.store(to.add(channel), value);
+                            simd.store(to.add(vector * S::LANES), value);
                         }
-                        to = to.add(shape.channels);
+                        to = to.add(length);
                     }
                 }
             }
+            (row, col) = if col + 1 < cols { (row, col + 1) } else { (row + 1, 0) };
         }
     }
 }
@@ -115,8 +128,8 @@ impl Kernel for Convolution {
         let product = &self.products[0];
         let patches = match product.matrix.format {
             _ if self.window == Window::POINT => 0,
-            Format::Float => self.block,
-            Format::Integer => STAGED_PATCHES,
+            Format::Integer => self.staged(),
+            _ => self.block,
         };
         product.scratch(self.block) + patches * self.patch_stride()
     }

@@ -35,6 +35,8 @@ pub(super) struct Band<'a> {
     pub(super) input_stride: usize,
     pub(super) input_cols: usize,
     pub(super) output: Rows,
+    /// Whether the output is rounded to bf16. If so, the activation is a ramp.
+    pub(super) bf16: bool,
     pub(super) rows: usize,
     pub(super) cols: usize,
 }
@@ -53,7 +55,7 @@ impl ChannelFilters {
         Self { processor, window: filter.window, channels, weights, ramp, curve }
     }
 
-    /// Convolves `band`, loading each input once for each row of output.
+    /// Convolves `band`, loading each input once for each row or two of output.
     ///
     /// # Safety
     /// The window [has a sliding kernel](has_sliding_kernel). The band's lines cover its windows,
@@ -72,58 +74,91 @@ impl ChannelFilters {
         }
     }
 
-    /// Each step along a row loads `STRIDE` new columns, adds them to the sums of all the windows
-    /// that they fall in, and completes the oldest of those.
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
     unsafe fn slide_as<S: Vectors, const SIZE: usize, const STRIDE: usize>(
         &self,
         simd: S,
         band: &Band<'_>,
     ) {
+        // Two rows at once hide the latency of the sums, if the registers can hold them.
+        let paired = if SIZE == 3 { band.rows / 2 * 2 } else { 0 };
+        for vector in 0..self.channels.div_ceil(S::LANES) {
+            // SAFETY: as for `slide`.
+            unsafe {
+                self.slide_rows::<S, SIZE, STRIDE, 2>(simd, band, vector, 0..paired);
+                self.slide_rows::<S, SIZE, STRIDE, 1>(simd, band, vector, paired..band.rows);
+            }
+        }
+    }
+
+    /// Convolves one vector of channels, `HEIGHT` rows at a time. Each step along the rows loads
+    /// `STRIDE` new columns, adds them to the sums of all the windows that they fall in, and
+    /// completes the oldest of those.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
+    unsafe fn slide_rows<
+        S: Vectors,
+        const SIZE: usize,
+        const STRIDE: usize,
+        const HEIGHT: usize,
+    >(
+        &self,
+        simd: S,
+        band: &Band<'_>,
+        vector: usize,
+        rows: Range<usize>,
+    ) {
         let Band { input_stride, input_cols, cols, .. } = *band;
         let (open, ramp, padding) = (SIZE.div_ceil(STRIDE), self.ramp, self.window.padding);
-        for (vector, weights) in self.weights.chunks_exact((SIZE * SIZE + 1) * S::LANES).enumerate()
-        {
-            let channel = vector * S::LANES;
-            // SAFETY: as for `slide`; columns in the padding are skipped.
-            unsafe {
-                let bias = simd.load(weights.as_ptr().add(SIZE * SIZE * S::LANES));
-                let mut taps = [[bias; SIZE]; SIZE];
-                for y in 0..SIZE {
-                    for x in 0..SIZE {
-                        taps[y][x] = simd.load(weights.as_ptr().add((y * SIZE + x) * S::LANES));
-                    }
+        let bf16 = S::BF16 && band.bf16;
+        let (channel, reach) = (vector * S::LANES, (HEIGHT - 1) * STRIDE + SIZE);
+        // SAFETY: as for `slide`; columns in the padding are skipped.
+        unsafe {
+            let weights = self.weights.as_ptr().add(channel * (SIZE * SIZE + 1));
+            let bias = simd.load(weights.add(SIZE * SIZE * S::LANES));
+            let mut taps = [[bias; SIZE]; SIZE];
+            for y in 0..SIZE {
+                for x in 0..SIZE {
+                    taps[y][x] = simd.load(weights.add((y * SIZE + x) * S::LANES));
                 }
-                for row in 0..band.rows {
-                    let mut lines = [std::ptr::null(); SIZE];
-                    lines.copy_from_slice(&band.lines[row * STRIDE..][..SIZE]);
-                    let output = band.output.skip(row * cols, channel);
-                    let mut sums = [bias; SIZE];
-                    for step in 0..cols + open - 1 {
-                        for phase in 0..STRIDE {
-                            let x = (step * STRIDE + phase).wrapping_sub(padding);
-                            if x < input_cols {
-                                for y in 0..SIZE {
-                                    let value = simd.load(lines[y].add(x * input_stride + channel));
-                                    for age in 0..open {
-                                        if age * STRIDE + phase < SIZE {
-                                            let tap = taps[y][age * STRIDE + phase];
-                                            sums[age] = value.mul_add(tap, sums[age]);
-                                        }
+            }
+            for group in 0..rows.len() / HEIGHT {
+                let top = rows.start + group * HEIGHT;
+                let mut lines = [std::ptr::null(); 8];
+                lines[..reach].copy_from_slice(&band.lines[top * STRIDE..][..reach]);
+                let output = band.output.skip(top * cols, if bf16 { channel / 2 } else { channel });
+                let mut sums = [[bias; HEIGHT]; SIZE];
+                for step in 0..cols + open - 1 {
+                    for phase in 0..STRIDE {
+                        let x = (step * STRIDE + phase).wrapping_sub(padding);
+                        if x >= input_cols {
+                            continue;
+                        }
+                        for y in 0..SIZE {
+                            for row in 0..HEIGHT {
+                                let value = simd
+                                    .load(lines[row * STRIDE + y].add(x * input_stride + channel));
+                                for age in 0..open {
+                                    if let Some(&tap) = taps[y].get(age * STRIDE + phase) {
+                                        sums[age][row] = value.mul_add(tap, sums[age][row]);
                                     }
                                 }
                             }
                         }
-                        if step >= open - 1 {
-                            let value = ramp.apply(simd, sums[open - 1]);
-                            simd.store(output.at(step - (open - 1), 0), value);
-                        }
-                        for age in (1..open).rev() {
-                            sums[age] = sums[age - 1];
-                        }
-                        sums[0] = bias;
                     }
+                    if let Some(col) = step.checked_sub(open - 1) {
+                        for row in 0..HEIGHT {
+                            let (to, value) = (
+                                output.at(row * cols + col, 0),
+                                ramp.apply(simd, sums[open - 1][row]),
+                            );
+                            if bf16 { simd.store_bf16(to, value) } else { simd.store(to, value) }
+                        }
+                    }
+                    for age in (1..open).rev() {
+                        sums[age] = sums[age - 1];
+                    }
+                    sums[0] = [bias; HEIGHT];
                 }
             }
         }

@@ -1,19 +1,32 @@
 //! Weights, packed in the order that the matrix kernel reads them.
 
+use std::fmt;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::buffer::Buffer;
-use super::quantize::quantize_columns;
+use super::quantize::{quantize_columns, round_to_bf16};
 use super::{Filter, Processor};
 
 /// The number format of a product's two operands. Results are always f32.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Format {
-    Float,
     /// Pairs of i16, with a scale for each row of values and each column of weights.
     Integer,
+    /// Pairs of bf16. They need no scale, so a kernel can round its values as it makes them.
+    Bf16,
+    Float,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Integer => "int16",
+            Self::Bf16 => "bf16",
+            Self::Float => "f32",
+        })
+    }
 }
 
 impl Format {
@@ -21,7 +34,7 @@ impl Format {
     pub(super) fn words(self, values: usize) -> usize {
         match self {
             Self::Float => values,
-            Self::Integer => values / 2,
+            Self::Integer | Self::Bf16 => values / 2,
         }
     }
 }
@@ -49,7 +62,9 @@ impl Matrix {
     ) -> Self {
         /// Below this many weights, waking other threads costs more than they save.
         const PARALLEL_WEIGHTS: usize = 1 << 17;
-        assert!(format == Format::Float || depth.is_multiple_of(super::LINE));
+        assert!(format == Format::Float || depth.is_multiple_of(2));
+        assert!(format != Format::Integer || processor.has_fast_integers());
+        assert!(format != Format::Bf16 || processor.has_fast_bf16());
         let lanes = processor.lanes();
         let panels: Vec<_> = super::even_runs(0..columns.div_ceil(lanes), processor.widest_panel())
             .map(|vectors| vectors.start * lanes..vectors.end * lanes)
@@ -70,7 +85,10 @@ impl Matrix {
             floats.resize(planes * depth * width, 0.0);
             fill(real, width, floats);
             for (from, to) in floats.chunks(depth * width).zip(piece.chunks_mut(rows * width)) {
-                quantize_columns(processor, from, width, to);
+                match format {
+                    Format::Bf16 => round_to_bf16(from, width, to),
+                    _ => quantize_columns(processor, from, width, to),
+                }
             }
         };
         if planes * depth * columns < PARALLEL_WEIGHTS {

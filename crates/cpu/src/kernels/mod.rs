@@ -13,6 +13,8 @@
 //! The lanes past a tensor's last channel may hold anything. No kernel mixes them with real ones.
 
 mod activation;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod bottleneck;
 mod buffer;
 mod convolution;
@@ -133,6 +135,8 @@ pub(crate) trait Kernel: Send + Sync {
 pub(crate) struct Task {
     part: [usize; 2],
     parts: [usize; 2],
+    /// Whether this thread has just done the step's previous task, and left its scratch memory.
+    follows: bool,
     image: *const u8,
     arena: *mut f32,
     handover: *mut f32,

@@ -10,10 +10,17 @@ use super::simd::{Vectors, prefetch, vectorized};
 /// Weights of more bytes than this do not stay in a core's own cache from one use to the next.
 const CACHED_BYTES: usize = 256 << 10;
 
+// Formats as constants, which enums cannot be.
+const FLOAT: u8 = Format::Float as u8;
+const INTEGER: u8 = Format::Integer as u8;
+const BF16: u8 = Format::Bf16 as u8;
+
 /// The left side of a product, in the format of the matrix.
 #[derive(Clone, Copy)]
 pub(super) struct Operand {
-    pub(super) rows: Rows,
+    pub(super) first: *const f32,
+    /// From one row to the next. Rows of 16-bit values may start halfway through a word.
+    pub(super) stride_bytes: usize,
     pub(super) count: usize,
     /// For integers, each row's scale.
     pub(super) scales: Rows,
@@ -24,7 +31,14 @@ pub(super) struct Operand {
 
 impl Operand {
     pub(super) fn new(rows: Rows, count: usize) -> Self {
-        Self { rows, count, scales: rows, pieces: 1, piece_stride: 0 }
+        Self {
+            first: rows.first,
+            stride_bytes: 4 * rows.stride,
+            count,
+            scales: rows,
+            pieces: 1,
+            piece_stride: 0,
+        }
     }
 }
 
@@ -94,29 +108,31 @@ unsafe fn dispatch(matrix: &Matrix, width: usize, job: &mut Job<'_>) {
 
 #[inline(always)]
 unsafe fn any_format<S: Vectors>(simd: S, format: Format, width: usize, job: &mut Job<'_>) {
-    // SAFETY: as for `multiply`. Only processors with fast integers get an integer matrix.
+    // SAFETY: as for `multiply`. A matrix is only ever in a format that its processor has.
     unsafe {
         if const { S::TRAITS.fast_integers } && format == Format::Integer {
-            any_width::<S, true>(simd, width, job);
+            any_width::<S, INTEGER>(simd, width, job);
+        } else if const { S::BF16 } && format == Format::Bf16 {
+            any_width::<S, BF16>(simd, width, job);
         } else {
-            any_width::<S, false>(simd, width, job);
+            any_width::<S, FLOAT>(simd, width, job);
         }
     }
 }
 
 #[inline(always)]
-unsafe fn any_width<S: Vectors, const INTEGER: bool>(simd: S, width: usize, job: &mut Job<'_>) {
+unsafe fn any_width<S: Vectors, const FORMAT: u8>(simd: S, width: usize, job: &mut Job<'_>) {
     // SAFETY: as for `multiply`. The constants keep impossible widths from being compiled.
     unsafe {
         let vectors = width / S::LANES;
         if const { S::TRAITS.widest_panel >= 4 } && vectors == 4 {
-            all_rows::<S, INTEGER, 4>(simd, job);
+            all_rows::<S, FORMAT, 4>(simd, job);
         } else if const { S::TRAITS.widest_panel >= 3 } && vectors == 3 {
-            all_rows::<S, INTEGER, 3>(simd, job);
+            all_rows::<S, FORMAT, 3>(simd, job);
         } else if vectors == 2 {
-            all_rows::<S, INTEGER, 2>(simd, job);
+            all_rows::<S, FORMAT, 2>(simd, job);
         } else {
-            all_rows::<S, INTEGER, 1>(simd, job);
+            all_rows::<S, FORMAT, 1>(simd, job);
         }
     }
 }
@@ -124,10 +140,7 @@ unsafe fn any_width<S: Vectors, const INTEGER: bool>(simd: S, width: usize, job:
 /// Covers the rows with strips, as tall as the registers allow. Short strips cannot keep the
 /// processor busy, so the last rows are shared out as strips of five and four.
 #[inline(always)]
-unsafe fn all_rows<S: Vectors, const INTEGER: bool, const WIDTH: usize>(
-    simd: S,
-    job: &mut Job<'_>,
-) {
+unsafe fn all_rows<S: Vectors, const FORMAT: u8, const WIDTH: usize>(simd: S, job: &mut Job<'_>) {
     let count = job.operand.count;
     let mut row = 0;
     macro_rules! strips {
@@ -136,7 +149,7 @@ unsafe fn all_rows<S: Vectors, const INTEGER: bool, const WIDTH: usize>(
             if { let $left = count - row; $more } {
                 out_of_line(simd, #[inline(always)] || while { let $left = count - row; $more } {
                     // SAFETY: as for `multiply`; each condition leaves at least `$height` rows.
-                    unsafe { strip::<S, INTEGER, $height, WIDTH>(simd, job, row) };
+                    unsafe { strip::<S, FORMAT, $height, WIDTH>(simd, job, row) };
                     row += $height;
                 });
             }
@@ -159,7 +172,7 @@ fn out_of_line<S: Vectors>(simd: S, work: impl FnOnce()) {
 /// `HEIGHT` rows by `WIDTH` vectors of the product, summed in registers.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
-unsafe fn strip<S: Vectors, const INTEGER: bool, const HEIGHT: usize, const WIDTH: usize>(
+unsafe fn strip<S: Vectors, const FORMAT: u8, const HEIGHT: usize, const WIDTH: usize>(
     simd: S,
     job: &mut Job<'_>,
     first_row: usize,
@@ -175,8 +188,8 @@ unsafe fn strip<S: Vectors, const INTEGER: bool, const HEIGHT: usize, const WIDT
                 bias[x] = simd.load(first.add(x * S::LANES));
             }
         }
-        let mut sums = [if INTEGER { [zero; WIDTH] } else { bias }; HEIGHT];
-        let mut values = operand.rows.skip(first_row, 0);
+        let mut sums = [if FORMAT == INTEGER { [zero; WIDTH] } else { bias }; HEIGHT];
+        let mut values = operand.first.byte_add(first_row * operand.stride_bytes);
         for _ in 0..operand.pieces {
             for word in 0..job.words {
                 let mut columns = [zero; WIDTH];
@@ -189,17 +202,19 @@ unsafe fn strip<S: Vectors, const INTEGER: bool, const HEIGHT: usize, const WIDT
                     ahead = ahead.wrapping_add(job.pace);
                 }
                 for y in 0..HEIGHT {
-                    let value = simd.splat(*values.at(y, word));
+                    let value = simd.splat(
+                        values.add(word).byte_add(y * operand.stride_bytes).read_unaligned(),
+                    );
                     for x in 0..WIDTH {
-                        sums[y][x] = if INTEGER {
-                            simd.add_pair_products(sums[y][x], value, columns[x])
-                        } else {
-                            value.mul_add(columns[x], sums[y][x])
+                        sums[y][x] = match FORMAT {
+                            INTEGER => simd.add_pair_products(sums[y][x], value, columns[x]),
+                            BF16 => simd.add_bf16_products(sums[y][x], value, columns[x]),
+                            _ => value.mul_add(columns[x], sums[y][x]),
                         };
                     }
                 }
             }
-            values = values.skip(0, operand.piece_stride);
+            values = values.wrapping_add(operand.piece_stride);
         }
         job.ahead = ahead;
 
@@ -213,7 +228,7 @@ unsafe fn strip<S: Vectors, const INTEGER: bool, const HEIGHT: usize, const WIDT
                 }
             };
         }
-        if INTEGER {
+        if FORMAT == INTEGER {
             each_sum!(|sum, row, column| {
                 let whole: S::f32s = sum.bitcast::<S::i32s>().to_float();
                 let offset = sink.bias.map_or(

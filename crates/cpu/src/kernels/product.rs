@@ -55,32 +55,31 @@ impl Product {
     /// The floats of scratch memory that [`Self::operand`] needs for `count` rows.
     pub(super) fn scratch(&self, count: usize) -> usize {
         match self.matrix.format {
-            Format::Float => 0,
+            Format::Float | Format::Bf16 => 0,
             Format::Integer => count * spaced(self.matrix.depth / 2) + count.next_multiple_of(LINE),
         }
     }
 
-    /// Where `count` rounded rows and their scales lie in `scratch`.
-    pub(super) fn rounded(&self, scratch: *mut f32, count: usize) -> Operand {
+    /// Where `count` rows of integers and their scales lie in `scratch`.
+    pub(super) fn rounded(&self, scratch: *mut f32, count: usize) -> (Rows, Operand) {
         let rows = Rows { first: scratch, stride: spaced(self.matrix.depth / 2) };
-        Operand {
-            scales: Rows { first: rows.at(count, 0), stride: 1 },
-            ..Operand::new(rows, count)
-        }
+        let scales = Rows { first: rows.at(count, 0), stride: 1 };
+        (rows, Operand { scales, ..Operand::new(rows, count) })
     }
 
-    /// `count` rows of floats in the format of the matrix.
+    /// `count` rows as an operand, rounded to integers if the matrix is of integers.
     ///
     /// # Safety
-    /// The rows are as deep as the matrix, and `scratch` has room for them.
+    /// The rows are as deep as the matrix, and `scratch` has room for them. They are of bf16 if
+    /// the matrix is, and otherwise of floats.
     pub(super) unsafe fn operand(&self, rows: Rows, count: usize, scratch: *mut f32) -> Operand {
-        if self.matrix.format == Format::Float {
+        if self.matrix.format != Format::Integer {
             return Operand::new(rows, count);
         }
-        let (to, extent) = (self.rounded(scratch, count), [count, self.matrix.depth]);
+        let ((to, operand), extent) = (self.rounded(scratch, count), [count, self.matrix.depth]);
         // SAFETY: passed on to the caller.
-        unsafe { quantize_rows(self.matrix.processor, rows, extent, to.rows, to.scales.first) };
-        to
+        unsafe { quantize_rows(self.matrix.processor, rows, extent, to, operand.scales.first) };
+        operand
     }
 
     /// Computes the output channels of `panels` for each row of `operand`.

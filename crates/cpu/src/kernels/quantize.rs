@@ -7,18 +7,18 @@
 use fearless_simd::prelude::*;
 
 use super::simd::{Vectors, vectorized};
-use super::{Processor, Rows};
+use super::{LINE, Processor, Rows};
 
 /// The length of a scaled row, and the largest magnitude of any one integer.
-const ROW_LENGTH: f32 = 32_700.0;
+pub(super) const ROW_LENGTH: f32 = 32_700.0;
 /// The greatest length of a scaled column.
 const COLUMN_LENGTH: f32 = 65_000.0;
 /// Keeps the scale of a row of zeros finite.
 const LEAST_SQUARE: f32 = 1e-30;
 /// Adding it rounds to an integer, and leaves that in the low bits in two's complement.
-const ROUNDER: f32 = 12_582_912.0;
-/// The most rows that [`quantize_rows`] takes at once.
-pub(super) const MOST_ROWS: usize = 48;
+pub(super) const ROUNDER: f32 = 12_582_912.0;
+/// The rows that go through a loop together, since one row is often only a few vectors.
+const TOGETHER: usize = 4;
 
 /// Rounds `count` rows of `depth` floats into rows of i16, and writes what undoes each row's
 /// scaling to `scales`. `depth` is in whole vectors.
@@ -33,61 +33,85 @@ pub(super) unsafe fn quantize_rows(
     to: Rows,
     scales: *mut f32,
 ) {
-    for first in (0..count).step_by(MOST_ROWS) {
-        let (from, to) = (from.skip(first, 0), to.skip(first, 0));
-        // SAFETY: these are some of the caller's rows.
+    // SAFETY: passed on to the caller.
+    vectorized!(processor, |simd| unsafe { round_rows(simd, from, [count, depth], to, scales) });
+}
+
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
+unsafe fn round_rows<S: Vectors>(
+    simd: S,
+    from: Rows,
+    [count, depth]: [usize; 2],
+    to: Rows,
+    scales: *mut f32,
+) {
+    let (vectors, zero) = (depth / S::LANES, simd.splat(0.0));
+    for first in (0..count).step_by(S::LANES) {
+        let rows = S::LANES.min(count - first);
+        // Rows past the end repeat the last one.
+        let row = |index: usize| first + index.min(rows - 1);
+        // SAFETY: every access is below `depth`, in one of the rows that `quantize_rows` was given.
         unsafe {
-            let scales =
-                std::slice::from_raw_parts_mut(scales.add(first), MOST_ROWS.min(count - first));
-            vectorized!(processor, |simd| round_rows(simd, from, depth, to, scales));
+            let mut squares = [zero; LINE];
+            for group in 0..S::LANES / TOGETHER {
+                if group * TOGETHER < rows {
+                    for vector in 0..vectors {
+                        for index in group * TOGETHER..(group + 1) * TOGETHER {
+                            let x = simd.load(from.at(row(index), vector * S::LANES));
+                            squares[index] = x.mul_add(x, squares[index]);
+                        }
+                    }
+                }
+            }
+            let lengths = (sum_each::<S>(squares) + LEAST_SQUARE).sqrt();
+            let (factors, undo) = (simd.splat(ROW_LENGTH) / lengths, lengths * (1.0 / ROW_LENGTH));
+            for start in (0..rows).step_by(TOGETHER) {
+                let mut group = [(from.first, to.first, zero); TOGETHER];
+                for (member, index) in group.iter_mut().zip(start..) {
+                    let lane = row(index) - first;
+                    *scales.add(row(index)) = undo[lane];
+                    *member =
+                        (from.at(row(index), 0), to.at(row(index), 0), simd.splat(factors[lane]));
+                }
+                for pair in 0..vectors / 2 {
+                    for (from, to, factor) in group {
+                        let low = simd.load(from.add(2 * pair * S::LANES));
+                        let high = simd.load(from.add((2 * pair + 1) * S::LANES));
+                        simd.store(to.add(pair * S::LANES), round_both::<S>(low, high, factor));
+                    }
+                }
+                if vectors % 2 == 1 {
+                    for (from, to, factor) in group {
+                        let low = simd.load(from.add(depth - S::LANES));
+                        simd.store(
+                            to.add(vectors / 2 * S::LANES),
+                            round_both::<S>(low, low, factor),
+                        );
+                    }
+                }
+            }
         }
     }
 }
 
+/// A vector whose lane i is the sum of the lanes of vector i.
 #[inline(always)]
-unsafe fn round_rows<S: Vectors>(simd: S, from: Rows, depth: usize, to: Rows, scales: &mut [f32]) {
-    let (pairs, odd) = (depth / (2 * S::LANES), !depth.is_multiple_of(2 * S::LANES));
-    let zero = simd.splat(0.0);
-    let mut lengths = [0.0; MOST_ROWS];
-    let mut factors = [0.0; MOST_ROWS];
-    // SAFETY: every access is below `depth`, in one of the rows that `quantize_rows` was given.
-    unsafe {
-        for (row, length) in lengths[..scales.len()].iter_mut().enumerate() {
-            let last = if odd { simd.load(from.at(row, depth - S::LANES)) } else { zero };
-            let mut squares = [last * last, zero];
-            for pair in 0..pairs {
-                for (half, square) in squares.iter_mut().enumerate() {
-                    let x = simd.load(from.at(row, (2 * pair + half) * S::LANES));
-                    *square = x.mul_add(x, *square);
-                }
-            }
-            *length = (squares[0] + squares[1]).reduce_sum();
-        }
-        for first in (0..scales.len()).step_by(S::LANES) {
-            let length = (simd.load(lengths.as_ptr().add(first)) + LEAST_SQUARE).sqrt();
-            simd.store(lengths.as_mut_ptr().add(first), length * (1.0 / ROW_LENGTH));
-            simd.store(factors.as_mut_ptr().add(first), simd.splat(ROW_LENGTH) / length);
-        }
-        for (row, scale) in scales.iter_mut().enumerate() {
-            *scale = lengths[row];
-            let factor = simd.splat(factors[row]);
-            for pair in 0..pairs {
-                let low = simd.load(from.at(row, 2 * pair * S::LANES));
-                let high = simd.load(from.at(row, (2 * pair + 1) * S::LANES));
-                simd.store(to.at(row, pair * S::LANES), round_both::<S>(low, high, factor));
-            }
-            if odd {
-                let low = simd.load(from.at(row, depth - S::LANES));
-                simd.store(to.at(row, pairs * S::LANES), round_both::<S>(low, zero, factor));
+fn sum_each<S: Vectors>(mut vectors: [S::f32s; LINE]) -> S::f32s {
+    for level in 1..S::LANES.ilog2() + 1 {
+        for index in 0..LINE / 2 {
+            if index < S::LANES >> level {
+                let (even, odd) = vectors[2 * index].deinterleave(vectors[2 * index + 1]);
+                vectors[index] = even + odd;
             }
         }
     }
+    vectors[0]
 }
 
 #[inline(always)]
 fn round_both<S: Vectors>(low: S::f32s, high: S::f32s, factor: S::f32s) -> S::f32s {
-    let low = low.mul_add(factor, ROUNDER).to_bits();
-    low.narrow(high.mul_add(factor, ROUNDER).to_bits()).bitcast()
+    S::low_halves(low.mul_add(factor, ROUNDER), high.mul_add(factor, ROUNDER))
 }
 
 /// Rounds `from`, an even number of rows of `width` weights, into `to`: each two rows become one
@@ -116,6 +140,16 @@ fn round_columns<S: Vectors>(simd: S, from: &[f32], width: usize, to: &mut [f32]
                 S::f32s::from_slice(simd, &two[width..][lanes.clone()]).mul_add(factor, ROUNDER);
             let pair = (even.to_bits() & 0xffff) | (odd.to_bits() << 16);
             S::f32s::from_bits(pair).store_slice(&mut row[lanes.clone()]);
+        }
+    }
+}
+
+/// Rounds `from`, an even number of rows of `width` weights, into rows of pairs of bf16.
+pub(super) fn round_to_bf16(from: &[f32], width: usize, to: &mut [f32]) {
+    let bits = |weight: f32| u32::from(half::bf16::from_f32(weight).to_bits());
+    for (two, row) in from.chunks_exact(2 * width).zip(to.chunks_exact_mut(width)) {
+        for (pair, (&even, &odd)) in row.iter_mut().zip(two.iter().zip(&two[width..])) {
+            *pair = f32::from_bits(bits(even) | bits(odd) << 16);
         }
     }
 }

@@ -5,7 +5,7 @@ use fearless_simd::Fallback;
 use fearless_simd::Neon;
 use fearless_simd::prelude::*;
 #[cfg(target_arch = "x86_64")]
-use fearless_simd::{Avx2, Avx512, f32x16};
+use fearless_simd::{Avx2, Avx512};
 
 use crate::InstructionSet;
 
@@ -91,6 +91,18 @@ impl Processor {
         self.traits().fast_integers
     }
 
+    /// Whether bf16 products run at twice the rate of f32 ones. They do on AMD's processors, which
+    /// alone have SSE4a; Intel's have the instruction, but no faster than f32.
+    pub(crate) fn has_fast_bf16(self) -> bool {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => {
+                is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("sse4a")
+            }
+            _ => false,
+        }
+    }
+
     pub(super) fn widest_panel(self) -> usize {
         self.traits().widest_panel
     }
@@ -98,8 +110,8 @@ impl Processor {
 
 /// What shapes the kernels for an instruction set.
 pub(super) struct Traits {
-    instructions: InstructionSet,
-    lanes: usize,
+    pub(super) instructions: InstructionSet,
+    pub(super) lanes: usize,
     /// How many vectors of sums the registers hold for each of six rows.
     pub(super) widest_panel: usize,
     /// Whether 16-bit products are faster than f32 ones.
@@ -110,6 +122,8 @@ pub(super) struct Traits {
 pub(super) trait Vectors: Simd {
     const TRAITS: Traits;
     const LANES: usize = Self::f32s::LEN;
+    /// Whether some processors with this set have bf16.
+    const BF16: bool = false;
 
     #[inline(always)]
     fn splat(self, value: f32) -> Self::f32s {
@@ -135,6 +149,12 @@ pub(super) trait Vectors: Simd {
         unsafe { to.cast::<Self::f32s>().write_unaligned(value) }
     }
 
+    /// The low 16 bits of each lane of `a`, and then of `b`.
+    #[inline(always)]
+    fn low_halves(a: Self::f32s, b: Self::f32s) -> Self::f32s {
+        a.to_bits().narrow(b.to_bits()).bitcast()
+    }
+
     /// Takes each lane of `a` and `b` as two i16, and adds both products to the i32 in `sums`.
     /// The integers travel as the bits of floats, so that one kernel serves both formats.
     #[inline(always)]
@@ -142,37 +162,26 @@ pub(super) trait Vectors: Simd {
         let products = a.bitcast::<Self::i16s>().pairwise_dot_product(b.bitcast::<Self::i16s>());
         (sums.bitcast::<Self::i32s>() + products).bitcast()
     }
-}
 
-#[cfg(target_arch = "x86_64")]
-impl Vectors for Avx512 {
-    const TRAITS: Traits = Traits {
-        instructions: InstructionSet::Avx512,
-        lanes: 16,
-        widest_panel: 4,
-        fast_integers: true,
-    };
+    /// Takes each lane of `a` and `b` as two bf16, and adds both products to `sums`.
+    ///
+    /// # Safety
+    /// The processor [has bf16](Processor::has_fast_bf16).
+    unsafe fn add_bf16_products(
+        self,
+        _sums: Self::f32s,
+        _a: Self::f32s,
+        _b: Self::f32s,
+    ) -> Self::f32s {
+        unreachable!("{} has no bf16", Self::TRAITS.instructions)
+    }
 
-    #[inline(always)]
-    fn add_pair_products(self, sums: Self::f32s, a: Self::f32s, b: Self::f32s) -> Self::f32s {
-        use std::arch::x86_64::__m512;
-
-        // LLVM splits the intrinsic into a multiplication and an addition, which is slower.
-        #[inline]
-        #[target_feature(enable = "avx512f,avx512vnni")]
-        fn fused(mut sums: __m512, a: __m512, b: __m512) -> __m512 {
-            // SAFETY: the instruction touches only these registers, and VNNI is enabled.
-            unsafe {
-                std::arch::asm!(
-                    "vpdpwssd {}, {}, {}",
-                    inout(zmm_reg) sums, in(zmm_reg) a, in(zmm_reg) b,
-                    options(pure, nomem, nostack, preserves_flags),
-                );
-            }
-            sums
-        }
-        // SAFETY: an `Avx512` proves AVX-512 with VNNI.
-        f32x16::simd_from(self, unsafe { fused(sums.into(), a.into(), b.into()) })
+    /// Rounds `value` to bf16, and writes that half of a vector.
+    ///
+    /// # Safety
+    /// The processor [has bf16](Processor::has_fast_bf16), and the memory can be written.
+    unsafe fn store_bf16(self, _to: *mut f32, _value: Self::f32s) {
+        unreachable!("{} has no bf16", Self::TRAITS.instructions)
     }
 }
 

@@ -4,14 +4,15 @@
 //! kernel reads windows in place from a few normalised rows.
 
 use fearless_simd::prelude::*;
+use gridsight_model::Shape;
 
 use super::activation::activate;
 use super::matrix::Format;
 use super::multiply::Operand;
 use super::product::{Product, Target};
+use super::quantize::{ROUNDER, ROW_LENGTH};
 use super::simd::{Vectors, vectorized};
 use super::{Destination, Filter, Kernel, Processor, Rows, Task, Window, even_runs, spaced};
-use gridsight_model::Shape;
 
 /// The pooled pixels whose four sources stay in the first-level cache.
 const POOLED_RUN: usize = 40;
@@ -24,6 +25,32 @@ pub(crate) struct Pixels {
     pub(crate) offset: [f32; 3],
 }
 
+impl Pixels {
+    /// The greatest magnitude of any value.
+    fn largest(&self) -> f32 {
+        let ends =
+            (0..3).flat_map(|at| [self.offset[at], self.offset[at] + 255.0 * self.scale[at]]);
+        ends.map(f32::abs).fold(f32::MIN_POSITIVE, f32::max)
+    }
+}
+
+/// Packs `filter` with each row of its window as one tap. Integers come in pairs, so a row of odd
+/// length takes in one more value, with a weight of zero.
+fn by_window_rows(processor: Processor, format: Format, filter: &Filter<'_>) -> Product {
+    let [rows, cols] = filter.window.size;
+    let inputs = (3 * cols).next_multiple_of(if format == Format::Integer { 2 } else { 1 });
+    let mut weights = vec![0.0; filter.outputs() * inputs * rows];
+    for (output, weights) in weights.chunks_mut(inputs * rows).enumerate() {
+        for colour in 0..3 {
+            for (tap, weight) in filter.taps(output, colour).enumerate() {
+                weights[(tap % cols * 3 + colour) * rows + tap / cols] = weight;
+            }
+        }
+    }
+    let window = Window { size: [rows, 1], ..filter.window };
+    Product::new(processor, format, &Filter { window, inputs, weights: &weights, ..*filter })
+}
+
 pub(crate) struct Stem {
     product: Product,
     window: Window,
@@ -31,26 +58,35 @@ pub(crate) struct Stem {
     /// The colours' scales and offsets, repeated along a row.
     scales: Vec<f32>,
     offsets: Vec<f32>,
+    /// For integers, the value of one step. The picture's range is known, so it is fixed.
+    step: f32,
     /// Two if the result is pooled, else one.
     pool: usize,
     output: Destination,
 }
 
 impl Stem {
-    /// `filter` is not dilated. A `pooled` output has no residual.
+    /// `filter` is not dilated, and `format` is not bf16. A `pooled` output has no residual.
     pub(crate) fn new(
         processor: Processor,
+        format: Format,
         filter: &Filter<'_>,
         pixels: Pixels,
         pooled: bool,
         output: Destination,
     ) -> Self {
+        let step = match format {
+            Format::Integer => pixels.largest() * (filter.depth() as f32).sqrt() / ROW_LENGTH,
+            _ => 1.0,
+        };
+        let along_row = |colours: [f32; 3]| colours.map(|it| it / step).repeat(pixels.shape.cols);
         Self {
-            product: Product::new(processor, Format::Float, filter),
+            product: by_window_rows(processor, format, filter),
             window: filter.window,
             input: pixels.shape,
-            scales: pixels.scale.repeat(pixels.shape.cols),
-            offsets: pixels.offset.repeat(pixels.shape.cols),
+            scales: along_row(pixels.scale),
+            offsets: along_row(pixels.offset),
+            step,
             pool: if pooled { 2 } else { 1 },
             output,
         }
@@ -65,28 +101,52 @@ impl Stem {
         spaced(3 * (self.input.cols + 2 * self.window.padding))
     }
 
-    /// Writes the picture's row `y` as floats, with the padding on both sides.
+    fn has_integers(&self) -> bool {
+        self.product.matrix.format == Format::Integer
+    }
+
+    /// Writes the picture's row `y` in the format of the product, with the padding on both sides.
     #[inline(always)]
     fn normalize(&self, image: &[u8], y: usize, line: &mut [f32]) {
-        if y >= self.input.rows {
-            return line.fill(0.0);
+        if self.has_integers() {
+            let round = |value: f32| (value + ROUNDER).to_bits() as u16;
+            self.convert(image, y, bytemuck::cast_slice_mut(line), round);
+        } else {
+            self.convert(image, y, line, |value| value);
         }
+    }
+
+    #[inline(always)]
+    fn convert<T: Copy + Default>(
+        &self,
+        image: &[u8],
+        y: usize,
+        line: &mut [T],
+        to: impl Fn(f32) -> T,
+    ) {
         let (margin, length) = (3 * self.window.padding, self.scales.len());
-        line[..margin].fill(0.0);
-        line[margin + length..].fill(0.0);
+        let line = &mut line[..length + 2 * margin];
+        if y >= self.input.rows {
+            return line.fill(T::default());
+        }
+        line[..margin].fill(T::default());
+        line[margin + length..].fill(T::default());
         let bytes = image[y * length..].iter().zip(self.scales.iter().zip(&self.offsets));
         for (value, (&byte, (scale, offset))) in line[margin..].iter_mut().zip(bytes) {
-            *value = f32::from(byte) * scale + offset;
+            *value = to(f32::from(byte) * scale + offset);
         }
     }
 
     /// Convolves `count` pixels from column `x` on, with windows that start on the first line.
     unsafe fn convolve(&self, lines: Rows, x: usize, count: usize, target: Target) {
-        let windows = Rows { first: lines.first, stride: 3 * self.window.stride[1] }.skip(x, 0);
+        let stride_bytes = 3 * self.window.stride[1] * if self.has_integers() { 2 } else { 4 };
         let operand = Operand {
+            first: lines.first.wrapping_byte_add(x * stride_bytes),
+            stride_bytes,
+            count,
+            scales: Rows { first: (&raw const self.step).cast_mut(), stride: 0 },
             pieces: self.window.size[0],
             piece_stride: lines.stride,
-            ..Operand::new(windows, count)
         };
         // SAFETY: the padded lines hold the window of every pixel of the convolution's row.
         unsafe { self.product.apply(&operand, self.product.panels(), target) };

@@ -6,14 +6,16 @@
 //! cache from step to step, and then any that others have left. It waits only for tasks that are
 //! running, never for a thread to arrive, so a busy or blocked pool cannot stall a frame.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use ndarray::{ArrayView3, ShapeBuilder};
 
 use super::buffer::Buffer;
-use super::{Kernel, LINE, Task, View};
+use super::{Format, Kernel, LINE, Task, View};
 use crate::Error;
 
 /// A planned network.
@@ -24,7 +26,7 @@ pub(crate) struct Program {
     pub(crate) outputs: Vec<View>,
     /// The floats in the arena.
     pub(crate) arena: usize,
-    pub(crate) has_integers: bool,
+    pub(crate) formats: BTreeSet<Format>,
 }
 
 pub(crate) struct Step {
@@ -67,8 +69,9 @@ struct Crew {
     inside: AtomicUsize,
     image: AtomicPtr<u8>,
     memory: AtomicPtr<f32>,
-    /// The tasks taken, as `[seat][step]`, and the tasks finished in each step.
-    taken: Vec<AtomicU32>,
+    /// As `[seat][step]`.
+    queues: Vec<Queue>,
+    /// The tasks finished in each step.
     finished: Vec<AtomicUsize>,
 }
 
@@ -91,7 +94,7 @@ impl Workspace {
             inside: AtomicUsize::new(0),
             image: AtomicPtr::default(),
             memory: AtomicPtr::default(),
-            taken: (0..seats * steps).map(|_| AtomicU32::new(0)).collect(),
+            queues: (0..seats * steps).map(|_| Queue::default()).collect(),
             finished: (0..steps).map(|_| AtomicUsize::new(0)).collect(),
         };
         Ok(Self { memory, crew: Arc::new(crew) })
@@ -102,7 +105,7 @@ impl Workspace {
         let crew = &self.crew;
         assert_eq!(image.len(), crew.program.input.iter().product::<usize>());
         assert!((1..=crew.seats).contains(&threads));
-        crew.taken.iter().for_each(|count| count.store(0, Relaxed));
+        crew.queues.iter().for_each(|queue| queue.0.store(0, Relaxed));
         crew.finished.iter().for_each(|count| count.store(0, Relaxed));
         crew.image.store(image.as_ptr().cast_mut(), Relaxed);
         crew.memory.store(self.memory.as_mut_ptr(), Relaxed);
@@ -177,16 +180,22 @@ impl Crew {
                 }
                 let owned =
                     (owner * tasks).div_ceil(threads)..((owner + 1) * tasks).div_ceil(threads);
-                let taken = &self.taken[owner * steps.len() + index];
+                let queue = &self.queues[owner * steps.len() + index];
                 let mut done = 0;
-                while (taken.load(Relaxed) as usize) < owned.len() {
-                    let Some(task) = owned.clone().nth(taken.fetch_add(1, Relaxed) as usize) else {
-                        break;
-                    };
-                    let part = [task / parts[1], task % parts[1]];
-                    // SAFETY: earlier steps have finished, and the counter gives each task out once.
+                while let Some(task) = queue.take(owned.clone(), owner == seat) {
+                    let (part, follows) =
+                        ([task / parts[1], task % parts[1]], owner == seat && done > 0);
+                    // SAFETY: earlier steps have finished, and the queue gives each task out once.
                     unsafe {
-                        step.kernel.run(&Task { part, parts, image, arena, handover, scratch })
+                        step.kernel.run(&Task {
+                            part,
+                            parts,
+                            follows,
+                            image,
+                            arena,
+                            handover,
+                            scratch,
+                        })
                     };
                     done += 1;
                 }
@@ -197,6 +206,24 @@ impl Crew {
             wait_until(|| finished.load(Acquire) == tasks);
             after_step();
         }
+    }
+}
+
+/// How many of one seat's tasks have been taken from the front (low half) and back (high half).
+#[derive(Default)]
+struct Queue(AtomicU64);
+
+impl Queue {
+    /// The seat's own thread takes from the front and others from the back, so that the owner's
+    /// tasks follow each other.
+    fn take(&self, tasks: Range<usize>, own: bool) -> Option<usize> {
+        let halves = |taken: u64| (taken as u32 as usize, (taken >> 32) as usize);
+        let one_more = |taken| {
+            let (front, back) = halves(taken);
+            (front + back < tasks.len()).then_some(taken + if own { 1 } else { 1 << 32 })
+        };
+        let (front, back) = halves(self.0.fetch_update(Relaxed, Relaxed, one_more).ok()?);
+        Some(if own { tasks.start + front } else { tasks.end - 1 - back })
     }
 }
 

@@ -2,13 +2,13 @@
 //! model is never held twice.
 
 use gridsight_model::{Model, Shape};
-use ndarray::ArrayD;
 
 use super::Target;
 use super::arena::Arena;
+use super::folded::Folded;
 use super::layer::{Layer, Method, Network, Tensor, Weighted, Work};
 use crate::kernels::{
-    Arithmetic, Bottleneck, Convolution, CopyChannels, Depthwise, Destination, Elementwise, Filter,
+    Arithmetic, Bottleneck, Convolution, CopyChannels, Depthwise, Destination, Elementwise, Format,
     Kernel, MaxPool, Mean, Normalize, Processor, Rearrange, Stem, Step, View, winograd,
 };
 
@@ -34,20 +34,15 @@ fn describe(work: &Work) -> String {
         Work::Normalize(_) | Work::Arithmetic(_) => "arithmetic",
         Work::Upsample(_) | Work::Concat | Work::Slice(_) | Work::Rearrange(_) => "copy",
     };
-    format!("{method}{}", if work.has_integers() { ", int16" } else { "" })
+    work.formats()
+        .filter(|&format| format != Format::Float)
+        .fold(method.to_owned(), |text, format| format!("{text}, {format}"))
 }
 
 struct Builder<'a> {
     model: &'a Model,
     arena: &'a Arena,
     processor: Processor,
-}
-
-/// The folded weights of some filters.
-struct Folded<'a> {
-    source: &'a Weighted,
-    weights: Vec<f32>,
-    bias: Vec<f32>,
 }
 
 impl Builder<'_> {
@@ -62,7 +57,7 @@ impl Builder<'_> {
                 let filter = folded.filter();
                 match method {
                     Method::Stem(pixels) => {
-                        Box::new(Stem::new(processor, &filter, pixels, pooled, destination))
+                        Box::new(Stem::new(processor, format, &filter, pixels, pooled, destination))
                     }
                     Method::Product => {
                         Box::new(Convolution::new(processor, format, &[filter], input, destination))
@@ -97,7 +92,16 @@ impl Builder<'_> {
             Work::Depthwise(filter) => {
                 Box::new(Depthwise::new(processor, &self.fold(filter).filter(), input, output))
             }
-            Work::Local(filter) => Box::new(self.local(filter, input, destination)),
+            Work::Local(filter) => {
+                let folded = Folded::local(self.model, filter);
+                Box::new(Convolution::new(
+                    processor,
+                    filter.format,
+                    &folded.filters(),
+                    input,
+                    destination,
+                ))
+            }
             &Work::Normalize(pixels) => Box::new(Normalize { pixels, output }),
             &Work::MaxPool(window) => Box::new(MaxPool { processor, window, input, output }),
             Work::Mean => Box::new(Mean { processor, input, output }),
@@ -149,53 +153,9 @@ impl Builder<'_> {
         copies
     }
 
-    fn local(&self, source: &Weighted, input: View, output: Destination) -> Convolution {
-        let [weights, bias] = self.tensors(source);
-        let (outputs, pixels) = (source.filters.len(), bias.len() / source.filters.len());
-        let bias: Vec<f32> =
-            (0..bias.len()).map(|at| bias[at % outputs * pixels + at / outputs]).collect();
-        let each = weights.chunks(weights.len() / pixels).zip(bias.chunks(outputs));
-        let filters: Vec<_> = each.map(|(weights, bias)| filter(source, weights, bias)).collect();
-        Convolution::new(self.processor, source.format, &filters, input, output)
-    }
-
-    /// The folded weight and bias of the whole node, in row-major order.
-    fn tensors(&self, source: &Weighted) -> [Vec<f32>; 2] {
-        let name = &self.model.graph().nodes()[source.node].name;
-        let tensors = self.model.folded_node(name).expect("a model has all its weights");
-        <[ArrayD<f32>; 2]>::from(tensors).map(|tensor| {
-            let length = tensor.len();
-            let (mut values, start) = tensor.into_flat().into_raw_vec_and_offset();
-            values.drain(..start.unwrap_or(0));
-            values.truncate(length);
-            values
-        })
-    }
-
     fn fold<'a>(&self, source: &'a Weighted) -> Folded<'a> {
-        let [weights, bias] = self.tensors(source);
-        if source.groups == 1 && source.filters.len() == bias.len() {
-            return Folded { source, weights, bias };
-        }
-        let (depth, in_group) = (weights.len() / bias.len(), source.filters.len() / source.groups);
-        let mut merged = vec![0.0; source.filters.len() * source.groups * depth];
-        for (index, row) in merged.chunks_mut(source.groups * depth).enumerate() {
-            let own = &weights[(source.filters.start + index) * depth..][..depth];
-            row[index / in_group * depth..][..depth].copy_from_slice(own);
-        }
-        Folded { source, weights: merged, bias: bias[source.filters.clone()].to_vec() }
+        Folded::new(self.model, source)
     }
-}
-
-impl Folded<'_> {
-    fn filter(&self) -> Filter<'_> {
-        filter(self.source, &self.weights, &self.bias)
-    }
-}
-
-fn filter<'a>(source: &Weighted, weights: &'a [f32], bias: &'a [f32]) -> Filter<'a> {
-    let Weighted { window, inputs, activation, .. } = *source;
-    Filter { window, inputs, weights, bias, activation }
 }
 
 /// `count` channels of `view`, from `start` on.

@@ -2,10 +2,16 @@
 
 use gridsight_model::Activation;
 
-use super::layer::{Layer, Method, Network, Tensor, Work};
+use super::Target;
+use super::layer::{Layer, Method, Network, Tensor, Weighted, Work};
 use crate::kernels::{Arithmetic, Window, is_ramp};
 
-pub(super) fn fuse(network: &mut Network) {
+pub(super) fn fuse(network: &mut Network, target: Target) {
+    merge_pairs(network, |_, first, second| compose(first, second, target));
+    merge_pairs(network, |tensor, first, second| merge(tensor, first, second, target));
+}
+
+fn merge_pairs(network: &mut Network, merge: impl Fn(Tensor, &Layer, &Layer) -> Option<Layer>) {
     let readers = drop_unread(network);
     for tensor in 0..network.slots.len() {
         let Some(mut layer) = network.slots[tensor].take() else { continue };
@@ -34,8 +40,29 @@ fn drop_unread(network: &mut Network) -> Vec<usize> {
     readers
 }
 
+/// Two 1×1 convolutions with no activation between them as one, where that is less work.
+fn compose(first: &Layer, second: &Layer, target: Target) -> Option<Layer> {
+    let (
+        Work::Convolve { filter: before, method: Method::Product, .. },
+        Work::Convolve { filter: after, .. },
+    ) = (&first.work, &second.work)
+    else {
+        return None;
+    };
+    let (inputs, between, outputs) = (before.inputs, after.inputs, second.shape.channels);
+    let possible = [before.window, after.window] == [Window::POINT; 2]
+        && before.activation == Activation::Linear
+        && before.prelude.is_none();
+    (possible && inputs * outputs < (inputs + outputs) * between).then(|| {
+        let (format, prelude) = (target.format(inputs, 1, outputs), Some(Box::new(before.clone())));
+        let filter = Weighted { inputs, format, prelude, ..after.clone() };
+        let work = Work::Convolve { filter, method: Method::Product, pooled: false };
+        Layer { work, inputs: first.inputs.clone(), ..*second }
+    })
+}
+
 /// One layer that does the work of `first`, which makes `tensor`, and of `second`, which reads it.
-fn merge(tensor: Tensor, first: &Layer, second: &Layer) -> Option<Layer> {
+fn merge(tensor: Tensor, first: &Layer, second: &Layer, target: Target) -> Option<Layer> {
     if first.residual.is_some() || first.then != Activation::Linear {
         return None;
     }
@@ -61,8 +88,10 @@ fn merge(tensor: Tensor, first: &Layer, second: &Layer) -> Option<Layer> {
         (Work::Bottleneck { expand, depthwise, project: None }, Work::Convolve { filter, .. })
             if filter.window == Window::POINT =>
         {
+            let project =
+                Weighted { format: target.projection_format(depthwise, filter), ..filter.clone() };
             let (expand, depthwise) = (expand.clone(), depthwise.clone());
-            Work::Bottleneck { expand, depthwise, project: Some(filter.clone()) }
+            Work::Bottleneck { expand, depthwise, project: Some(project) }
         }
         _ => return None,
     };

@@ -90,6 +90,8 @@ pub(super) struct Weighted {
     pub(super) groups: usize,
     pub(super) activation: Activation,
     pub(super) format: Format,
+    /// A linear 1×1 filter that comes first, and is multiplied into this one's weights.
+    pub(super) prelude: Option<Box<Weighted>>,
 }
 
 impl Work {
@@ -104,14 +106,13 @@ impl Work {
         }
     }
 
-    pub(super) fn has_integers(&self) -> bool {
-        let is_integer = |filter: &Weighted| filter.format == Format::Integer;
-        match self {
-            Self::Convolve { filter, .. } | Self::Local(filter) => is_integer(filter),
-            Self::Bottleneck { expand, project, .. } => {
-                expand.iter().chain(project).any(is_integer)
-            }
-            _ => false,
-        }
+    /// The format of each matrix product.
+    pub(super) fn formats(&self) -> impl Iterator<Item = Format> {
+        let filters = match self {
+            Self::Convolve { filter, .. } | Self::Local(filter) => [Some(filter), None],
+            Self::Bottleneck { expand, project, .. } => [expand.as_ref(), project.as_ref()],
+            _ => [None; 2],
+        };
+        filters.into_iter().flatten().map(|filter| filter.format)
     }
 }

@@ -48,6 +48,7 @@ impl Lowering {
             groups: 1,
             activation: node.activation,
             format: Format::Float,
+            prelude: None,
         };
         let work = match node.op {
             Op::Conv(Conv { size, stride, padding, dilation, groups, .. }) => {
@@ -102,7 +103,7 @@ impl Lowering {
     fn convolve(&mut self, filter: Weighted, input: Tensor, shape: Shape, pooled: bool) -> Tensor {
         let ((method, format), inputs) = match self.layers[input].work {
             Work::Normalize(pixels) if filter.window.dilation == 1 => {
-                ((Method::Stem(pixels), Format::Float), Vec::new())
+                ((Method::Stem(pixels), self.target.stem_format(&filter)), Vec::new())
             }
             _ => (self.target.method(&filter, shape, pooled), vec![input]),
         };

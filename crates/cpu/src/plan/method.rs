@@ -1,9 +1,10 @@
 //! The cheapest way to compute each convolution.
 
+use gridsight_detect::Precision;
 use gridsight_model::Shape;
 
 use super::layer::{Method, Weighted};
-use crate::kernels::{Format, LINE, Processor, Window};
+use crate::kernels::{Format, LINE, Processor, Window, is_ramp};
 
 /// Deeper products would leave too few bits for each of their values.
 pub(crate) const DEEPEST_INTEGER_PRODUCT: usize = 1 << 14;
@@ -12,11 +13,37 @@ pub(crate) const DEEPEST_INTEGER_PRODUCT: usize = 1 << 14;
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Target {
     pub(crate) processor: Processor,
-    /// Whether products may be in 16-bit integers.
-    pub(crate) integers: bool,
+    integers: bool,
+    bf16: bool,
 }
 
 impl Target {
+    pub(crate) fn new(processor: Processor, precision: Precision) -> Self {
+        let (integers, bf16) = match precision {
+            Precision::F32 => (false, false),
+            Precision::F16 => (true, false),
+            Precision::Auto | Precision::Bf16 => (true, true),
+        };
+        Self {
+            processor,
+            integers: integers && processor.has_fast_integers(),
+            bf16: bf16 && processor.has_fast_bf16(),
+        }
+    }
+
+    /// The format for a first layer, whose bytes are as cheap to turn into integers as into floats.
+    pub(super) fn stem_format(self, filter: &Weighted) -> Format {
+        let fits = (12..=DEEPEST_INTEGER_PRODUCT).contains(&(3 * filter.window.taps()));
+        if self.integers && fits { Format::Integer } else { Format::Float }
+    }
+
+    /// The format for a 1×1 filter that is fused after `depthwise`. Rounding to integers would take
+    /// another pass over the wide tensor between them, which bf16 saves.
+    pub(super) fn projection_format(self, depthwise: &Weighted, project: &Weighted) -> Format {
+        let fits = project.inputs.is_multiple_of(2) && is_ramp(depthwise.activation);
+        if self.bf16 && fits && crate::tune("BF", 1) == 1 { Format::Bf16 } else { project.format }
+    }
+
     /// The format for a product of `taps` × `inputs` values by `outputs` filters. Rounding the
     /// values costs time for each input, and scaling the sums for each output, so small products
     /// are faster in f32.
@@ -43,7 +70,7 @@ impl Target {
         let cost = |tiles: usize, points: usize, format, transform: usize| {
             let (halving, fetch) = match format {
                 Format::Float => (1, crate::tune("FETCH", 22)),
-                Format::Integer => (2, crate::tune("IFETCH", 12)),
+                Format::Integer | Format::Bf16 => (2, crate::tune("IFETCH", 12)),
             };
             points * ((tiles + fetch) * inputs * outputs / halving + tiles * transform)
         };

@@ -19,7 +19,9 @@ fn check(model: &Model, case: &str) -> Vec<String> {
     let expected = interpret(model, &images);
     let mut labels = Vec::new();
     for set in InstructionSet::available() {
-        for (precision, tolerance) in [(Precision::F32, 2e-5), (Precision::Auto, 3e-3)] {
+        for (precision, tolerance) in
+            [(Precision::F32, 2e-5), (Precision::F16, 3e-3), (Precision::Auto, 2e-2)]
+        {
             let options = Options { precision, instructions: Some(set), threads: None };
             let backend = CpuBackend::new(model, &options).unwrap();
             let case = format!("{case}, {set}, {precision:?}");
