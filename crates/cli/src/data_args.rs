@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use gridsight::data::{Dataset, Format, OpenOptions, ProblemKind};
 
+use crate::progress::note as say;
+
 /// How many pictures that were left out are named before the rest are only counted.
 const NAMED: usize = 10;
 
@@ -39,13 +41,13 @@ impl DataArgs {
 /// Prints a dataset's notes, and the problems that cost it a picture or a label file.
 pub(crate) fn announce(dataset: &Dataset) {
     for note in &dataset.notes {
-        eprintln!("note: {note}");
+        say(format_args!("note: {note}"));
     }
     let mut losses = dataset.problems.iter().filter(|it| it.kind <= ProblemKind::AmbiguousName);
     for problem in losses.by_ref().take(NAMED) {
-        eprintln!("warning: {problem}");
+        say(format_args!("warning: {problem}"));
     }
     if let more @ 1.. = losses.count() {
-        eprintln!("warning: and {more} more, which `gridsight check` lists");
+        say(format_args!("warning: and {more} more, which `gridsight check` lists"));
     }
 }

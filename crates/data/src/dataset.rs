@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use foldhash::HashSet;
-use gridsight_geometry::{Annotation, ImageSize};
+use gridsight_geometry::{Annotation, ImageSize, Truth};
 
 use crate::{Error, ImageId, Problem};
 
@@ -42,6 +42,9 @@ pub struct Split {
     pub name: String,
     /// In ascending order of id, which is how COCO's scores break ties. Ids are unique.
     pub samples: Vec<Sample>,
+    /// Pictures that are missing or unreadable, with their labels, so that a score can count
+    /// their objects as missed. A size that nothing gives is taken as 640x640.
+    pub lost: Vec<Sample>,
 }
 
 /// A picture and its labels.
@@ -56,6 +59,13 @@ pub struct Sample {
     /// In the order written, and never clipped: [`Annotation::truth`] gives the box to train on.
     /// Empty for a background picture.
     pub annotations: Vec<Annotation>,
+}
+
+impl Sample {
+    /// The boxes to train on: clipped, and without crowds or empty boxes.
+    pub fn truths(&self) -> impl Iterator<Item = Truth> {
+        self.annotations.iter().filter_map(|annotation| annotation.truth(self.size))
+    }
 }
 
 impl Dataset {

@@ -30,6 +30,14 @@ pub enum Error {
     Several { path: PathBuf, found: Vec<(Format, PathBuf)> },
     #[error("{} has more than the limit of {limit} {what}", path.display())]
     TooMany { path: PathBuf, what: &'static str, limit: usize },
+    #[error("none of the pictures of {} can be used; for example, {first}", path.display())]
+    NothingUsable { path: PathBuf, first: Problem },
+    #[error(
+        "{} has category_id {ids}, which the dataset lacks (it has {known}); give the results' \
+         class names with --names",
+        path.display()
+    )]
+    UnknownCategory { path: PathBuf, ids: String, known: String },
     #[error("the dataset has no split called {name:?}; it has {}", known.join(", "))]
     NoSuchSplit { name: String, known: Vec<String> },
     #[error("cannot train on {}: {reason}", path.display())]

@@ -75,15 +75,15 @@ impl Dataset {
             validation = hold_out(&mut train, seed, &mut notes);
         }
         Ok(TrainingSplits {
-            train: Split { name: "train".into(), samples: train },
-            validation: Split { name: "val".into(), samples: validation },
+            train: Split { name: "train".into(), samples: train, lost: Vec::new() },
+            validation: Split { name: "val".into(), samples: validation, lost: Vec::new() },
             notes,
         })
     }
 }
 
 fn has_box(sample: &Sample) -> bool {
-    sample.annotations.iter().any(|annotation| annotation.truth(sample.size).is_some())
+    sample.truths().next().is_some()
 }
 
 /// Takes the pictures of `reserved` out of `samples`, unless that would leave none: then the two
@@ -153,6 +153,7 @@ mod tests {
         let splits = splits.iter().map(|(name, ids)| Split {
             name: name.to_string(),
             samples: ids.clone().map(sample).collect(),
+            lost: Vec::new(),
         });
         Dataset::new(vec!["cell".into()], splits.collect())
     }

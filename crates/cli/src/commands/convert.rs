@@ -1,8 +1,35 @@
 //! `gridsight convert`.
 
-#[derive(clap::Args)]
-pub(crate) struct Args {}
+use std::io::{self, Write};
+use std::path::PathBuf;
 
-pub(crate) fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+use gridsight::data::{Dataset, Format};
+
+use crate::data_args::{DataArgs, announce};
+use crate::progress;
+
+/// Copy a dataset into another format, saying what that format cannot hold
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    data: DataArgs,
+    /// The format to write
+    #[arg(long, value_name = "voc|coco|yolo")]
+    to: Format,
+    /// A new or empty folder, outside the dataset
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let dataset = Dataset::inspect(&args.data.data, &args.data.options())?;
+    dataset.require_readable_labels()?;
+    announce(&dataset);
+    let images = dataset.samples().count();
+    let bar = progress::bar("writing", Some(images as u64));
+    let notes = dataset.write(args.to, &args.out, || bar.inc(1))?;
+    drop(bar);
+    notes.iter().for_each(|note| progress::note(format_args!("note: {note}")));
+    writeln!(io::stdout(), "wrote {images} images as {} to {}", args.to, args.out.display())?;
+    Ok(())
 }

@@ -1,5 +1,9 @@
 //! COCO's JSON files: annotations and results.
 
-mod records;
+mod pictures;
+pub(crate) mod read;
+pub(crate) mod records;
 pub(crate) mod results;
-mod stream;
+pub(crate) mod results_writer;
+pub(crate) mod stream;
+pub(crate) mod write;

@@ -63,6 +63,10 @@ pub(crate) struct Category {
 }
 
 impl Category {
+    pub(crate) fn new(id: i64, name: &str) -> Self {
+        Self { id: Whole(id), name: Some(name.into()), supercategory: None }
+    }
+
     pub(crate) fn name(&self) -> String {
         self.name.as_ref().map_or_else(|| self.id.0.to_string(), ImageId::to_string)
     }
@@ -88,6 +92,8 @@ pub(crate) struct Scored {
     pub(crate) category_id: Whole,
     pub(crate) bbox: Bounds,
     pub(crate) score: Number,
+    pub(crate) file_name: Option<Box<str>>,
+    pub(crate) category_name: Option<Box<str>>,
 }
 
 #[derive(Deserialize)]

@@ -1,18 +1,16 @@
 //! COCO results files: any detector's boxes, with their scores.
 
-use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 use gridsight_geometry::Xywh;
-use serde::Serialize;
 
-use super::records::{Document, Scored};
+use super::records::{Category, Document, Scored};
 use super::stream::Stream;
 use crate::layout::words::{loose_name, loose_name_of};
 use crate::wording::{count, some_of};
-use crate::{Dataset, Error, ImageId, Sample, Split, match_classes};
+use crate::{Dataset, Error, Format, ImageId, Sample, Split, match_classes};
 
 /// A results file, as read. It can be read while its dataset is being opened.
 pub struct Results {
@@ -44,9 +42,12 @@ impl Results {
     /// Reads a JSON list of results, or a whole COCO file whose annotations have scores.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let mut stream = Stream::open(path)?;
+        Self::parse(path, &mut Stream::open(path)?)
+    }
+
+    pub(crate) fn parse(path: &Path, stream: &mut Stream) -> Result<Self, Error> {
         let document = if stream.peek()? == Some(b'{') {
-            Document::parse(&mut stream)?
+            Document::parse(stream)?
         } else {
             let annotations = Some(stream.array()?);
             stream.finish()?;
@@ -58,30 +59,56 @@ impl Results {
         Ok(Self { path: path.into(), document })
     }
 
+    /// Says what each `category_id` is called, so that classes are matched by name.
+    pub fn with_categories(mut self, categories: Vec<(i64, String)>) -> Self {
+        self.document.categories =
+            categories.iter().map(|(id, name)| Category::new(*id, name)).collect();
+        self
+    }
+
     /// Gives each result to its picture in `split`, which is one of `dataset`'s.
     ///
     /// An `image_id` is a sample's id, or else its file's name; a `category_id` is one of
-    /// [`Dataset::category_ids`]. A file with lists of its own images and categories is matched
-    /// by their names instead. Results for other splits or unknown categories are left out with a
-    /// note, and those for unknown pictures are an error.
+    /// [`Dataset::category_ids`]. Names win over ids: those in a result's `file_name` and
+    /// `category_name`, or in the file's own lists of images and categories.
+    ///
+    /// Results for other splits are left out with a note, as are those in
+    /// categories that a COCO dataset lacks. Any other unknown picture or category is an error.
     pub fn match_to(&self, dataset: &Dataset, split: &Split) -> Result<MatchedResults, Error> {
         let mut notes = Vec::new();
-        let classes = self.classes(dataset, split, &mut notes)?;
+        let named = self.categories_named_in_results();
+        let own =
+            if self.document.categories.is_empty() { &named } else { &self.document.categories };
+        let classes = class_ids(own, dataset, split)?;
         let own_names: HashMap<_, _> = (self.document.images.iter())
-            .filter_map(|(image, _)| Some((&image.id, ImageId::Text(image.file_name.clone()?))))
+            .filter_map(|(image, _)| Some((&image.id, image.file_name.as_deref()?)))
             .collect();
         let mut here = Finder::new(split.samples.iter());
+        let everything = || dataset.splits.iter().flat_map(|it| it.samples.iter().chain(&it.lost));
         let mut anywhere = None;
 
         let mut by_sample = vec![Vec::new(); split.samples.len()];
         let (mut elsewhere, mut strange, mut strange_ids) = (0, 0, BTreeSet::new());
         // Files list a picture's results together, so it is looked up once for all of them.
-        let batches = self.document.annotations.iter().flatten();
-        for group in batches.flat_map(|batch| batch.chunk_by(|a, b| a.0.image_id == b.0.image_id)) {
-            let id = &group[0].0.image_id;
-            let id = own_names.get(id).unwrap_or(id);
-            let Some(index) = here.find(id) else {
-                if anywhere.get_or_insert_with(|| Finder::new(dataset.samples())).find(id).is_none()
+        let is_same_picture = |(a, _): &(Scored, u32), (b, _): &(Scored, u32)| {
+            a.image_id == b.image_id && a.file_name == b.file_name
+        };
+        for group in self.batches().flat_map(|batch| batch.chunk_by(is_same_picture)) {
+            let Scored { image_id: id, file_name, .. } = &group[0].0;
+            let name = file_name.as_deref().or_else(|| own_names.get(id).copied());
+            // An id is trusted only when no picture of the dataset has the name.
+            let found = name.and_then(|name| here.named(name)).or_else(|| {
+                let is_elsewhere = |name| {
+                    anywhere.get_or_insert_with(|| Finder::new(everything())).named(name).is_some()
+                };
+                if name.is_some_and(is_elsewhere) { None } else { here.find(id) }
+            });
+            let Some(index) = found else {
+                let anywhere = anywhere.get_or_insert_with(|| Finder::new(everything()));
+                if name
+                    .and_then(|name| anywhere.named(name))
+                    .or_else(|| anywhere.find(id))
+                    .is_none()
                 {
                     let example = split.samples.first().map_or(0.into(), |it| it.id.clone());
                     return Err(Error::UnknownImage {
@@ -105,42 +132,63 @@ impl Results {
         }
         if elsewhere > 0 {
             let results = count(elsewhere, "result");
-            notes.push(format!("left out {results} for pictures outside the {} split", split.name));
+            notes.push(format!(
+                "left out {results} for pictures that are unreadable or not in {}",
+                split.name
+            ));
         }
         if strange > 0 {
             let known = dataset.category_ids.iter().zip(&dataset.classes);
-            notes.push(format!(
-                "left out {} with a category_id that the dataset lacks ({}); it has {}",
-                count(strange, "result"),
-                some_of(strange_ids),
-                some_of(known.map(|(id, name)| format!("{id} for {name}"))),
-            ));
+            let known = some_of(known.map(|(id, name)| format!("{id} for {name}")));
+            let (ids, results) = (some_of(&strange_ids), count(strange, "result"));
+            // Only ids that a COCO file fixes are sure to mean the same on both sides.
+            let is_agreed =
+                dataset.format == Some(Format::Coco) && by_sample.iter().any(|it| !it.is_empty());
+            if !is_agreed && own.is_empty() {
+                return Err(Error::UnknownCategory { path: self.path.clone(), ids, known });
+            }
+            let unmatched = own.iter().filter(|category| strange_ids.contains(&category.id.0));
+            let names = unmatched.map(Category::name).reduce(|all, name| all + ", " + &name);
+            let names = names.unwrap_or(ids);
+            notes.push(format!("left out {results} in categories that the dataset lacks: {names}"));
         }
         Ok(MatchedResults { by_sample, notes })
     }
 
-    /// The dataset's class for each `category_id`.
-    fn classes(
-        &self,
-        dataset: &Dataset,
-        split: &Split,
-        notes: &mut Vec<String>,
-    ) -> Result<HashMap<i64, usize>, Error> {
-        let own = &self.document.categories;
-        if !own.is_empty() {
-            let names: Vec<_> = own.iter().map(|category| category.name()).collect();
-            let matched = match_classes(&names, &dataset.classes)?;
-            notes.extend(matched.notes);
-            let pairs = own.iter().zip(matched.to_dataset);
-            return Ok(pairs
-                .filter_map(|(category, class)| Some((category.id.0, class?)))
-                .collect());
-        }
-        Ok(match dataset.split_categories.iter().find(|(name, _)| *name == split.name) {
-            Some((_, pairs)) => pairs.iter().copied().collect(),
-            None => dataset.category_ids.iter().copied().zip(0..).collect(),
-        })
+    fn batches(&self) -> impl Iterator<Item = &Vec<(Scored, u32)>> {
+        self.document.annotations.iter().flatten()
     }
+
+    /// The categories that results name for themselves; none unless all do, by more than a number.
+    fn categories_named_in_results(&self) -> Vec<Category> {
+        let results = self.batches().flatten();
+        let mut names = BTreeMap::new();
+        for (Scored { category_id, category_name, .. }, _) in results {
+            let Some(name) = category_name else { return Vec::new() };
+            names.insert(category_id.0, &**name);
+        }
+        if names.iter().all(|(id, name)| name.parse() == Ok(*id)) {
+            return Vec::new();
+        }
+        names.into_iter().map(|(id, name)| Category::new(id, name)).collect()
+    }
+}
+
+/// The dataset's class for each `category_id`, by name if the results have categories of their `own`.
+fn class_ids(
+    own: &[Category],
+    dataset: &Dataset,
+    split: &Split,
+) -> Result<HashMap<i64, usize>, Error> {
+    if !own.is_empty() {
+        let names: Vec<_> = own.iter().map(Category::name).collect();
+        let pairs = own.iter().zip(match_classes(&names, &dataset.classes)?.to_dataset);
+        return Ok(pairs.filter_map(|(category, class)| Some((category.id.0, class?))).collect());
+    }
+    Ok(match dataset.split_categories.iter().find(|(name, _)| *name == split.name) {
+        Some((_, pairs)) => pairs.iter().copied().collect(),
+        None => dataset.category_ids.iter().copied().zip(0..).collect(),
+    })
 }
 
 /// Finds samples by id, or else by file name.
@@ -162,6 +210,10 @@ impl<'a> Finder<'a> {
         if let Some(&index) = self.by_id.get(id).or_else(|| self.by_id.get(&id.respelled()?)) {
             return Some(index);
         }
+        self.named(&id.to_string())
+    }
+
+    fn named(&mut self, name: &str) -> Option<usize> {
         let by_name = self.by_name.get_or_insert_with(|| {
             let mut names = HashMap::default();
             for (index, sample) in self.samples.iter().enumerate() {
@@ -170,48 +222,6 @@ impl<'a> Finder<'a> {
             }
             names
         });
-        *by_name.get(&loose_name(&id.to_string()))?
-    }
-}
-
-/// Writes a results file as the results come, one to a line.
-#[derive(Debug)]
-pub struct ResultsWriter<W: Write> {
-    out: W,
-    started: bool,
-}
-
-impl<W: Write> ResultsWriter<W> {
-    /// A writer to `out`, which should be buffered. The file is whole only after [`Self::finish`].
-    pub fn new(out: W) -> Self {
-        Self { out, started: false }
-    }
-
-    /// Appends one result. `bounds` is in pixels.
-    pub fn add(
-        &mut self,
-        image_id: &ImageId,
-        category_id: i64,
-        bounds: Xywh,
-        score: f64,
-    ) -> io::Result<()> {
-        #[derive(Serialize)]
-        struct Entry<'a> {
-            image_id: &'a ImageId,
-            category_id: i64,
-            bbox: Xywh,
-            score: f64,
-        }
-        self.out.write_all(if self.started { b",\n" } else { b"[\n" })?;
-        self.started = true;
-        let entry = Entry { image_id, category_id, bbox: bounds, score };
-        Ok(serde_json::to_writer(&mut self.out, &entry)?)
-    }
-
-    /// Closes the list, and gives back the flushed output.
-    pub fn finish(mut self) -> io::Result<W> {
-        self.out.write_all(if self.started { b"\n]\n" } else { b"[]\n" })?;
-        self.out.flush()?;
-        Ok(self.out)
+        *by_name.get(&loose_name(name))?
     }
 }

@@ -1,3 +1,8 @@
-//! Working out, from names alone, which files make up a dataset.
+//! Working out, mostly from names, which files make up a dataset.
 
+pub(crate) mod discover;
+pub(crate) mod folder;
+pub(crate) mod locate;
+pub(crate) mod pairing;
+pub(crate) mod tree;
 pub(crate) mod words;

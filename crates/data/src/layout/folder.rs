@@ -1,0 +1,156 @@
+//! Sorting paired pictures into splits, by their folders or by lists such as VOC's `ImageSets`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
+
+use super::pairing::{Pairing, Placed};
+use super::tree::{Tree, folder_of};
+use super::words::{has_extension, loose_name, loose_name_of, names_pictures, split_name};
+use crate::assemble::{Log, UNDIVIDED};
+use crate::text::lines;
+use crate::wording::{count, quoted};
+use crate::{Error, Problem, ProblemKind, limits};
+
+/// A picture that belongs to the dataset.
+#[derive(Debug, Clone)]
+pub(crate) struct Member<'a> {
+    pub(crate) picture: &'a Path,
+    /// Index of its label file.
+    pub(crate) label: Option<usize>,
+    /// Never empty.
+    pub(crate) splits: Vec<&'static str>,
+}
+
+/// The labelled pictures of the dataset at `root`, and the background pictures among them.
+pub(crate) fn members<'a>(
+    root: &Path,
+    pairing: &Pairing<'a>,
+    log: &mut Log,
+) -> Result<Vec<Member<'a>>, Error> {
+    let pictures = || pairing.pictures.iter().zip(&pairing.label_of);
+    let split = |picture: &Placed, label: Option<usize>| {
+        picture.split.or_else(|| pairing.labels[label?].split)
+    };
+    let labelled = || pictures().filter(|(_, label)| label.is_some());
+    let folders: HashSet<_> = labelled().map(|(picture, _)| picture.folder.as_os_str()).collect();
+    let splits: HashSet<_> = labelled().map(|(picture, label)| split(picture, *label)).collect();
+
+    let mut members = Vec::new();
+    let mut strays: BTreeMap<&Path, usize> = BTreeMap::new();
+    for (picture, &label) in pictures() {
+        let split = split(picture, label);
+        // Masks, previews and wholly unlabelled splits are not background pictures.
+        let is_among_labelled = || {
+            let is_for_pictures =
+                picture.folder.iter().any(|it| names_pictures(&it.to_string_lossy()));
+            folders.contains(picture.folder.as_os_str())
+                || (is_for_pictures && splits.contains(&split))
+        };
+        if label.is_some() || is_among_labelled() {
+            let splits = vec![split.unwrap_or(UNDIVIDED)];
+            members.push(Member { picture: picture.path, label, splits });
+        } else {
+            *strays.entry(folder_of(picture.path)).or_default() += 1;
+        }
+    }
+    if !strays.is_empty() {
+        let total = count(strays.values().sum(), "picture");
+        let folders: Vec<_> = strays.keys().map(PathBuf::from).collect();
+        log.note(format!(
+            "left out {total} in folders with no labels: {}",
+            crate::error::listed(&folders)
+        ));
+    }
+    if members.iter().all(|member| member.splits == [UNDIVIDED]) {
+        apply_lists(root, &mut members, log)?;
+    }
+    Ok(members)
+}
+
+/// Reports label files that have no picture, or several.
+pub(crate) fn report_unpaired(pairing: &Pairing, log: &mut Log) {
+    let mut claims = vec![0; pairing.labels.len()];
+    pairing.label_of.iter().flatten().for_each(|&label| claims[label] += 1);
+    for (label, claims) in pairing.labels.iter().zip(claims).filter(|it| it.1 != 1) {
+        log.problems.push(if claims == 0 {
+            let message = "no picture of the dataset goes with these labels, so they are not used";
+            Problem::new(ProblemKind::OrphanLabel, label.path, message)
+        } else {
+            let message = format!("{claims} pictures have this name, and all get these labels");
+            Problem::new(ProblemKind::AmbiguousName, label.path, message)
+        });
+    }
+}
+
+fn apply_lists(root: &Path, members: &mut [Member], log: &mut Log) -> Result<(), Error> {
+    let lists = split_lists(root)?;
+    if lists.is_empty() {
+        return Ok(());
+    }
+    let mut by_stem: HashMap<String, Vec<usize>> = HashMap::default();
+    let mut by_name: HashMap<String, Vec<usize>> = HashMap::default();
+    for (index, member) in members.iter().enumerate() {
+        let stem = member.picture.file_stem().unwrap_or_default().to_string_lossy();
+        by_stem.entry(stem.into()).or_default().push(index);
+        by_name.entry(loose_name_of(member.picture)).or_default().push(index);
+    }
+    let find = |entry: &str| by_stem.get(entry).or_else(|| by_name.get(&loose_name(entry)));
+    for (split, list) in lists {
+        for (number, line) in lines(&gridsight_files::read_text(&list, limits::LIST_BYTES)?) {
+            // Some lists follow the name with a flag or with the label file.
+            let entry = [line, line.split_whitespace().next().unwrap_or(line)];
+            let Some((entry, found)) = entry.into_iter().find_map(|it| Some((it, find(it)?)))
+            else {
+                let message = format!("there is no picture for {}", quoted(line));
+                log.problems
+                    .push(Problem::new(ProblemKind::MissingPicture, &list, message).at(number));
+                continue;
+            };
+            for index in closest(entry, found, members) {
+                let splits = &mut members[index].splits;
+                splits.retain(|&known| known != UNDIVIDED && known != split);
+                splits.push(split);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Of namesakes in several folders, those whose folders end most like `entry`'s.
+fn closest(entry: &str, found: &[usize], members: &[Member]) -> Vec<usize> {
+    let likeness = |index: &usize| {
+        let folders = members[*index].picture.iter().rev().zip(entry.rsplit(['/', '\\'])).skip(1);
+        folders.take_while(|(ours, theirs)| ours == theirs).count()
+    };
+    let best = found.iter().map(likeness).max();
+    found.iter().copied().filter(|index| Some(likeness(index)) == best).collect()
+}
+
+/// The lists named after splits, from the first folder that has any.
+fn split_lists(root: &Path) -> Result<Vec<(&'static str, PathBuf)>, Error> {
+    for folder in [root.join("ImageSets/Main"), root.join("ImageSets"), root.into()] {
+        if folder.is_dir() {
+            let files = Tree::scan_flat(&folder)?.texts.into_iter();
+            let files = files.filter(|file| has_extension(file, &["txt"]));
+            let named = files.filter_map(|file| Some((split_of_list(&file)?, file)));
+            let lists: Vec<_> = named.collect();
+            if !lists.is_empty() {
+                return Ok(lists);
+            }
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// `val.txt`, `val2017.txt` and `val_list.txt` are lists; `val1.txt` is the labels of `val1.jpg`.
+pub(crate) fn split_of_list(file: &Path) -> Option<&'static str> {
+    let stem = file.file_stem()?.to_str()?;
+    let stem = stem.strip_suffix("_list").unwrap_or(stem);
+    let digits = stem.trim_start_matches(char::is_alphabetic);
+    let is_year = digits.len() == 4 && digits.starts_with("20");
+    let split = split_name(stem).filter(|_| digits.is_empty() || is_year)?;
+    let is_labels = || ["jpg", "jpeg", "png"].iter().any(|it| file.with_extension(it).exists());
+    (!is_labels()).then_some(split)
+}

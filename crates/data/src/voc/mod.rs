@@ -1,0 +1,5 @@
+//! PASCAL VOC's XML labels.
+
+pub(crate) mod read;
+pub(crate) mod write;
+pub(crate) mod xml;
