@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::curve::interpolate;
 use crate::evaluator::Group;
 use crate::greedy::{Lanes, Matcher};
+use crate::prediction::Rank;
 use crate::summary::mean;
 use crate::{Evaluator, Figure};
 
@@ -155,14 +156,14 @@ struct Verdict {
     place: u8,
 }
 
-fn judge(matcher: &mut Matcher, group: Group<'_>, verdicts: &mut Vec<(f64, Verdict)>) {
+fn judge(matcher: &mut Matcher, group: Group<'_>, verdicts: &mut Vec<(Rank, Verdict)>) {
     matcher.start(group.truths.iter().map(ignored_lanes));
     let counted = group.predictions.iter().take(MAX_PREDICTIONS).zip(0..);
     verdicts.extend(counted.map(|(found, place)| {
         let claim = matcher.claim(&found.bounds, group.truths, THRESHOLDS[0], lanes_reached);
         let in_range = lanes_holding(found.bounds.width * found.bounds.height);
         let false_alarm = in_range & !(claim.hit | claim.ignored);
-        (found.score, Verdict { hit: claim.hit, false_alarm, place })
+        (Rank::of(found.score), Verdict { hit: claim.hit, false_alarm, place })
     }));
 }
 
@@ -179,13 +180,13 @@ struct RangeScores {
 
 /// Scores one class in each size range that has a truth.
 fn accumulate(
-    ranked: &[(f64, Verdict)],
+    ranked: &[(Rank, Verdict)],
     truths: [usize; RANGES.len()],
 ) -> [Option<RangeScores>; RANGES.len()] {
     array::from_fn(|range| (truths[range] > 0).then(|| score_range(ranked, range, truths[range])))
 }
 
-fn score_range(ranked: &[(f64, Verdict)], range: usize, truths: usize) -> RangeScores {
+fn score_range(ranked: &[(Rank, Verdict)], range: usize, truths: usize) -> RangeScores {
     // Interpolated precision only ever comes from a hit, so the curve is kept at hits alone.
     let mut precisions: [Vec<f64>; STEPS] = Default::default();
     // Most predictions are wrong at every threshold, and share one counter.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::prediction::rank_key;
+use crate::prediction::Rank;
 use crate::{Evaluator, Matches, Rule};
 
 /// Counts by true and predicted class, where `None` is the background.
@@ -29,7 +29,7 @@ impl Confusion {
         for (found, truth) in hits {
             count(Some(truth.class_id), Some(found.class_id));
         }
-        false_alarms.sort_by_key(|found| rank_key(found.score));
+        false_alarms.sort_by_key(|found| Rank::of(found.score));
         for found in false_alarms {
             let others = misses.iter().enumerate().filter(|(_, t)| t.class_id != found.class_id);
             let closest = others

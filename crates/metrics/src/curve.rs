@@ -3,15 +3,15 @@
 use serde::Serialize;
 
 use crate::matches::Verdict;
-use crate::prediction::rank_key;
+use crate::prediction::Rank;
 use crate::{Evaluator, Rule};
 
 /// The precision-recall curve of one class, or of several pooled.
 #[derive(Debug, Clone, PartialEq, Default)]
 pub struct Curve {
     truths: usize,
-    /// Each prediction's score and whether it is a hit, best first.
-    ranked: Vec<(f64, bool)>,
+    /// Each prediction's rank and whether it is a hit, best first.
+    ranked: Vec<(Rank, bool)>,
 }
 
 /// What keeping the predictions of at least some score gives.
@@ -37,8 +37,8 @@ impl Evaluator {
         self.rank(
             |scratch, group, ranked| {
                 rule.judge(scratch, group, |found, verdict| match verdict {
-                    Verdict::Hit { .. } => ranked.push((found.score, true)),
-                    Verdict::FalseAlarm => ranked.push((found.score, false)),
+                    Verdict::Hit { .. } => ranked.push((Rank::of(found.score), true)),
+                    Verdict::FalseAlarm => ranked.push((Rank::of(found.score), false)),
                     Verdict::Ignored => {}
                 });
             },
@@ -55,7 +55,7 @@ impl Curve {
             pooled.truths += curve.truths;
             pooled.ranked.extend(&curve.ranked);
         }
-        pooled.ranked.sort_by_key(|&(score, _)| rank_key(score));
+        pooled.ranked.sort_unstable_by_key(|&(rank, _)| rank);
         pooled
     }
 
@@ -70,13 +70,13 @@ impl Curve {
         self.ranked.chunk_by(|a, b| a.0 == b.0).map(move |tied| {
             hits += count_hits(tied);
             kept += tied.len();
-            self.point(tied[0].0, hits, kept)
+            self.point(tied[0].0.score(), hits, kept)
         })
     }
 
     /// The point that keeps scores of `min_score` and above.
     pub fn at(&self, min_score: f64) -> OperatingPoint {
-        let kept = self.ranked.partition_point(|&(score, _)| score >= min_score);
+        let kept = self.ranked.partition_point(|&(rank, _)| rank <= Rank::of(min_score));
         self.point(min_score, count_hits(&self.ranked[..kept]), kept)
     }
 
@@ -118,7 +118,7 @@ impl Curve {
     }
 }
 
-fn count_hits(ranked: &[(f64, bool)]) -> usize {
+fn count_hits(ranked: &[(Rank, bool)]) -> usize {
     ranked.iter().filter(|(_, hit)| *hit).count()
 }
 
@@ -142,8 +142,9 @@ mod tests {
     use super::*;
 
     fn curve() -> Curve {
-        let ranked = vec![(0.9, true), (0.8, false), (0.7, true), (0.4, true), (0.4, false)];
-        Curve { truths: 4, ranked: [ranked, vec![(0.1, false)]].concat() }
+        let ranks = [0.9, 0.8, 0.7, 0.4, 0.4, 0.1].map(Rank::of);
+        let hits = [true, false, true, true, false, false];
+        Curve { truths: 4, ranked: ranks.into_iter().zip(hits).collect() }
     }
 
     #[test]
@@ -167,7 +168,7 @@ mod tests {
 
     #[test]
     fn pooling_counts_every_object_once() {
-        let other = Curve { truths: 1, ranked: vec![(0.85, true)] };
+        let other = Curve { truths: 1, ranked: vec![(Rank::of(0.85), true)] };
         let point = Curve::pooled(&[curve(), other]).at(0.85);
         assert_eq!((point.precision, point.recall), (1.0, 0.4));
     }

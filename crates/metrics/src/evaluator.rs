@@ -4,7 +4,7 @@ use gridsight_geometry::Annotation;
 use rayon::prelude::*;
 
 use crate::Prediction;
-use crate::prediction::rank_key;
+use crate::prediction::Rank;
 
 /// Gathers images, then scores them in any number of ways.
 ///
@@ -37,9 +37,10 @@ impl Evaluator {
 
         self.predictions.extend(predictions.iter().filter(|found| found.class_id < self.classes));
         let added = &mut self.predictions[first_prediction..];
-        // Detectors give their boxes best first, which makes the first sort a single pass.
-        added.sort_by_key(|found| rank_key(found.score));
         added.sort_by_key(|found| found.class_id);
+        for class in added.chunk_by_mut(|a, b| a.class_id == b.class_id) {
+            class.sort_by_key(|found| Rank::of(found.score));
+        }
         self.starts.push((self.truths.len(), self.predictions.len()));
     }
 
@@ -78,15 +79,15 @@ impl Evaluator {
 
     /// Judges every group, then hands each class's judged predictions to `finish`, best first.
     ///
-    /// `judge` appends a score and a verdict for each prediction that counts, and is given working
+    /// `judge` appends a rank and a verdict for each prediction that counts, and is given working
     /// memory of type `S` to reuse. Both steps run in parallel.
     pub(crate) fn rank<S: Default, V: Copy + Send + Sync, R: Send>(
         &self,
-        judge: impl Fn(&mut S, Group<'_>, &mut Vec<(f64, V)>) + Sync,
-        finish: impl Fn(usize, Vec<(f64, V)>) -> R + Sync,
+        judge: impl Fn(&mut S, Group<'_>, &mut Vec<(Rank, V)>) + Sync,
+        finish: impl Fn(usize, Vec<(Rank, V)>) -> R + Sync,
     ) -> Vec<R> {
         let parts = rayon::current_num_threads();
-        let judged: Vec<Vec<Vec<(f64, V)>>> = (0..parts)
+        let judged: Vec<Vec<Vec<(Rank, V)>>> = (0..parts)
             .into_par_iter()
             .map(|part| {
                 let (mut scratch, mut by_class) = (S::default(), vec![Vec::new(); self.classes]);
@@ -95,7 +96,7 @@ impl Evaluator {
                     judge(&mut scratch, group, &mut by_class[group.class_id]);
                 }
                 for verdicts in &mut by_class {
-                    verdicts.sort_by_key(|&(score, _)| rank_key(score));
+                    verdicts.sort_by_key(|&(rank, _)| rank);
                 }
                 by_class
             })
@@ -106,7 +107,7 @@ impl Evaluator {
                 let runs: Vec<&[_]> = judged.iter().map(|part| &part[class_id][..]).collect();
                 // A stable sort finds the sorted runs, and only merges them.
                 let mut ranked = runs.concat();
-                ranked.sort_by_key(|&(score, _)| rank_key(score));
+                ranked.sort_by_key(|&(rank, _)| rank);
                 finish(class_id, ranked)
             })
             .collect()

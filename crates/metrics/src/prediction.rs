@@ -26,18 +26,27 @@ impl From<Detection> for Prediction {
     }
 }
 
-/// An integer that sorts higher scores first, both zeros together, and NaN last.
-#[inline]
-pub(crate) fn rank_key(score: f64) -> u64 {
-    const SIGN: u64 = 1 << 63;
-    let bits = (score + 0.0).to_bits();
-    if score.is_nan() {
-        u64::MAX
-    } else if bits & SIGN == 0 {
-        !bits ^ SIGN
-    } else {
-        bits
+/// A score as an integer that sorts quickly: higher scores first, and NaN with the very lowest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Rank(i64);
+
+impl Rank {
+    #[inline]
+    pub(crate) fn of(score: f64) -> Self {
+        // Adding zero turns −0 into 0, so that the two tie.
+        let score = score.max(f64::NEG_INFINITY) + 0.0;
+        Self(!flip_negative(score.to_bits().cast_signed()))
     }
+
+    pub(crate) fn score(self) -> f64 {
+        f64::from_bits(flip_negative(!self.0).cast_unsigned())
+    }
+}
+
+/// Between a float's bits and an integer of the same order, in either direction.
+#[inline]
+fn flip_negative(bits: i64) -> i64 {
+    bits ^ (bits >> 63 & i64::MAX)
 }
 
 #[cfg(test)]
@@ -45,9 +54,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn keys_fall_as_scores_rise() {
-        let scores = [f64::INFINITY, 7.0, 0.5, 1e-300, 0.0, -1e-300, -3.0, f64::MIN, f64::NAN];
-        assert!(scores.map(rank_key).is_sorted_by(|a, b| a < b));
-        assert_eq!(rank_key(0.0), rank_key(-0.0));
+    fn ranks_rise_as_scores_fall_and_give_them_back() {
+        let scores = [f64::INFINITY, 7.0, 0.5, 1e-300, 0.0, -1e-300, -3.0, f64::MIN];
+        assert!(scores.map(Rank::of).is_sorted_by(|a, b| a < b));
+        assert_eq!(scores.map(|score| Rank::of(score).score()), scores);
+        assert_eq!(Rank::of(0.0), Rank::of(-0.0));
+        assert!(Rank::of(f64::NAN) > Rank::of(f64::MIN));
     }
 }
