@@ -1,6 +1,6 @@
 //! `gridsight eval`.
 
-use gridsight::{Evaluation, Settings};
+use gridsight::{Evaluation, Settings, Tiling};
 
 use super::score::ScoringArgs;
 use crate::data_args::DataArgs;
@@ -24,10 +24,13 @@ pub(crate) struct Args {
     #[arg(long, default_value_t = Settings::for_scoring().iou, value_parser = fraction)]
     #[arg(help_heading = "Detection")]
     iou: f32,
-    /// The most boxes kept for a picture
+    /// The most boxes kept for a picture, or for each tile
     #[arg(long, default_value_t = Settings::for_scoring().max_detections, value_name = "N")]
     #[arg(help_heading = "Detection")]
     max_detections: usize,
+    /// Also look at overlapping tiles of N pixels, as `detect --tile` does
+    #[arg(long, value_name = "N", help_heading = "Detection")]
+    tile: Option<u32>,
     #[command(flatten)]
     runtime: RuntimeArgs,
 }
@@ -35,7 +38,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let Args { score, iou, max_detections, .. } = args;
     let metric = args.scoring.metric()?;
-    let settings = Settings { score, iou, max_detections, ..Settings::for_scoring() };
+    let tiling = args.tile.map(Tiling::new);
+    let settings = Settings { score, iou, max_detections, tiling, ..Settings::for_scoring() };
     let detector = args.model.detector(&args.runtime)?.with_settings(settings)?;
     let dataset = args.data.open()?;
     let split = args.scoring.split(&dataset)?;

@@ -36,8 +36,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let metric = args.scoring.metric()?;
     let (dataset, results) = rayon::join(|| args.data.open_labels(), || read_results(&args));
-    let (dataset, results) = (dataset?, results?);
-    let evaluation = Evaluation::of_results(&results, &dataset, args.scoring.split(&dataset)?)?;
+    let dataset = dataset?;
+    let evaluation = Evaluation::of_results(&results?, &dataset, args.scoring.split(&dataset)?)?;
     args.scoring.present(&evaluation, metric, &args.results)
 }
 
@@ -45,7 +45,8 @@ fn read_results(args: &Args) -> anyhow::Result<Results> {
     let results = Results::open(&args.results)?;
     let Some(path) = &args.names else { return Ok(results) };
     let text = files::read_text(path, MAX_NAMES_BYTES)?;
-    let names = text.lines().map(str::trim).filter(|name| !name.is_empty()).map(String::from);
+    let names =
+        text.split(['\r', '\n']).map(str::trim).filter(|name| !name.is_empty()).map(String::from);
     let categories: Vec<_> = (i64::from(args.first_id)..).zip(names).collect();
     anyhow::ensure!(!categories.is_empty(), "{} holds no class names", path.display());
     Ok(results.with_categories(categories))

@@ -147,6 +147,16 @@ fn eval_matches_classes_by_name_and_names_the_rest() {
 }
 
 #[test]
+fn eval_scores_the_boxes_of_tiles_too() {
+    let folder = fixture();
+    // Only the first tile's box, in the middle half of its 40 pixels, can find this object.
+    fs::write(folder.path().join("yolo/labels/1.txt"), "1 0.25 0.25 0.25 0.25").unwrap();
+    let recall = |line| scores(&run(folder.path(), line).success())["ARs"].as_f64();
+    assert_eq!(recall("eval net.cfg yolo --json"), Some(0.0));
+    assert_eq!(recall("eval net.cfg yolo --json --tile 40"), Some(1.0));
+}
+
+#[test]
 fn an_unreadable_picture_is_named_and_counts_as_missed() {
     let folder = fixture();
     let picture = folder.path().join("yolo/images/2.png");
@@ -193,7 +203,7 @@ fn one_truth_in_three_formats_scores_alike() {
 
 #[test]
 #[ignore = "needs GRIDSIGHT_REFERENCE"]
-fn real_models_score_as_in_darknet_at_any_default_precision() {
+fn real_models_score_as_in_darknet_and_alike_at_either_precision() {
     for (folder, model) in [
         ("yolo-fastest", "yolo-fastest-1.1-xl"),
         ("yolo-fastest", "yolo-fastest-1.1"),

@@ -23,7 +23,7 @@ pub(super) fn write(
     summary: &Summary,
 ) -> io::Result<()> {
     write_classes(out, &evaluation.dataset.classes, summary)?;
-    writeln!(out, "{} scores on {}", summary.metric, extent(evaluation, summary))?;
+    writeln!(out, "Scored as {}, on {}", summary.metric, extent(evaluation, summary))?;
     for line in summary.figures.chunks(FIGURES_PER_LINE) {
         let cells: Vec<_> = line.iter().map(|it| format!("{:<5} {it:<5}", it.name)).collect();
         writeln!(out, "{}", cells.join("   ").trim_end())?;
