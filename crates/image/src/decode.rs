@@ -8,6 +8,7 @@ use gridsight_geometry::ImageSize;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 
+use crate::indexed_tiff::Indexed;
 use crate::resize::Window;
 use crate::{Error, Fault, Picture, jpeg};
 
@@ -33,6 +34,7 @@ pub fn probe(path: &Path) -> Result<ImageSize, Error> {
     let format = format_of(reader.fill_buf().map_err(unreadable)?);
     let header = format.and_then(|format| match format {
         ImageFormat::Jpeg => jpeg::header(reader),
+        ImageFormat::Tiff if let Some(indexed) = Indexed::start(&mut reader) => Ok(indexed?.header),
         other => start(reader, other).map(|(header, _)| header),
     });
     header.map(Header::upright).map_err(|fault| Error::BadFile { path: path.into(), fault })
@@ -97,12 +99,17 @@ impl Decoded {
 }
 
 fn decode(bytes: &[u8], needed: &dyn Fn(ImageSize) -> ImageSize) -> Result<Decoded, Fault> {
-    let format = format_of(bytes)?;
-    if format == ImageFormat::Jpeg {
-        return jpeg::decode(bytes, needed);
-    }
-    let (header, decoder) = start(Cursor::new(bytes), format)?;
-    let mut image = DynamicImage::from_decoder(decoder)?;
+    let (header, mut image) = match format_of(bytes)? {
+        ImageFormat::Jpeg => return jpeg::decode(bytes, needed),
+        ImageFormat::Tiff if let Some(indexed) = Indexed::start(Cursor::new(bytes)) => {
+            let indexed = indexed?;
+            (indexed.header, indexed.decode(bytes)?.into())
+        }
+        other => {
+            let (header, decoder) = start(Cursor::new(bytes), other)?;
+            (header, DynamicImage::from_decoder(decoder)?)
+        }
+    };
     image.apply_orientation(header.orientation);
     let full = header.upright();
     Ok(Decoded { picture: image.into(), window: Window::whole(full), full })
@@ -115,9 +122,10 @@ fn format_of(start: &[u8]) -> Result<ImageFormat, Fault> {
 
 /// Reads the header of any format but JPEG.
 fn start<'a>(
-    reader: impl BufRead + Seek + 'a,
+    mut reader: impl BufRead + Seek + 'a,
     format: ImageFormat,
 ) -> Result<(Header, impl ImageDecoder + 'a), Fault> {
+    reader.rewind()?;
     let mut limits = image::Limits::default();
     limits.max_alloc = Some(MAX_BYTES);
     let mut reader = ImageReader::with_format(reader, format);

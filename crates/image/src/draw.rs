@@ -37,7 +37,8 @@ pub fn class_color(class_id: usize) -> [u8; 3] {
 /// than cover another or leave the picture; where that cannot be helped, earlier boxes win.
 pub fn boxes(picture: &mut Picture, boxes: &[LabelledBox]) {
     let size = picture.size();
-    let height = ((size.pixels() as f32).sqrt() / 38.0).max(13.0).round();
+    // Tags grow more slowly than the picture, as large pictures tend to hold small objects.
+    let height = ((size.pixels() as f32).powf(0.25) * 0.65).max(13.0).round();
     let margin = (height / 5.0).round();
     for LabelledBox { rect, color, .. } in boxes.iter().rev() {
         outline(picture, rect.clip(size), *color, (height / 8.0).round());

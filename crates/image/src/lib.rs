@@ -4,6 +4,7 @@ mod decode;
 pub mod draw;
 mod error;
 mod frame;
+mod indexed_tiff;
 mod input;
 mod jpeg;
 mod picture;
