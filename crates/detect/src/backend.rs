@@ -34,33 +34,3 @@ pub trait Backend: Send + Sync {
         false
     }
 }
-
-/// The number format that a network computes in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Precision {
-    /// The fastest format that the device runs natively without changing scores noticeably.
-    #[default]
-    Auto,
-    /// 32-bit floats.
-    F32,
-    /// 16-bit floats with the range of f32.
-    Bf16,
-    /// IEEE half precision.
-    F16,
-}
-
-impl std::str::FromStr for Precision {
-    type Err = crate::Error;
-
-    /// Reads `auto`, `f32`, `bf16` or `f16`.
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "auto" => Ok(Self::Auto),
-            "f32" => Ok(Self::F32),
-            "bf16" => Ok(Self::Bf16),
-            "f16" => Ok(Self::F16),
-            _ => Err(crate::Error::setting("the precision", "auto, f32, bf16 or f16", text)),
-        }
-    }
-}

@@ -14,6 +14,8 @@ pub enum Error {
     #[error(transparent)]
     Detect(#[from] gridsight_detect::Error),
     #[error(transparent)]
+    Data(#[from] gridsight_data::Error),
+    #[error(transparent)]
     Cpu(#[from] gridsight_cpu::Error),
     #[cfg(feature = "torch")]
     #[error(transparent)]
@@ -31,6 +33,6 @@ pub enum Error {
     NoTorch(&'static str),
     #[error("the native backend runs on the CPU only; choose the torch backend for a GPU")]
     NativeOnGpu,
-    #[error("expected {0}")]
-    Name(&'static str),
+    #[error("the backend must be auto, native or torch, not {0}")]
+    UnknownEngine(String),
 }

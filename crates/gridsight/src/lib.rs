@@ -1,15 +1,17 @@
 #![doc = include_str!("../README.md")]
 
 mod error;
+mod evaluate;
 mod open;
 mod runtime;
 
 pub use error::Error;
+pub use evaluate::{Evaluation, evaluate};
 pub use open::{ModelOptions, load_model, load_spec, open, open_with};
-pub use runtime::{Device, Engine, Runtime};
+pub use runtime::{Engine, Runtime};
 
 #[doc(no_inline)]
-pub use gridsight_detect::{Detections, Detector, Precision, Settings, Tiling};
+pub use gridsight_detect::{Detections, Detector, Device, Precision, Settings, Tiling};
 #[doc(no_inline)]
 pub use gridsight_geometry::{Detection, ImageSize, Rect};
 
@@ -30,3 +32,8 @@ pub use gridsight_report as report;
 pub use gridsight_torch as torch;
 #[cfg(feature = "torch")]
 pub use gridsight_train as train;
+
+/// Compiles the guide's programs, one of which trains.
+#[cfg(all(doctest, feature = "torch"))]
+#[doc = include_str!("../../../docs/library.md")]
+struct Guide;

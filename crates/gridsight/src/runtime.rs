@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use gridsight_cpu::CpuBackend;
-use gridsight_detect::{Backend, Detector, Precision};
+use gridsight_detect::{Backend, Detector, Device, Precision};
 use gridsight_model::Model;
 
 use crate::Error;
@@ -31,18 +31,6 @@ pub enum Engine {
     Torch,
 }
 
-/// Where a network runs. Parsed from `auto`, `cpu`, `cuda` or `cuda:N`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Device {
-    /// The first GPU, if there is one that this build can use, and otherwise the CPU.
-    #[default]
-    Auto,
-    /// The CPU.
-    Cpu,
-    /// The NVIDIA GPU with this index. It needs the `torch` feature.
-    Cuda(usize),
-}
-
 impl Runtime {
     /// Prepares `model` to run. The detector keeps its own copy of what it needs.
     pub fn detector(self, model: &Model) -> Result<Detector, Error> {
@@ -51,7 +39,7 @@ impl Runtime {
             (Engine::Torch, _) | (Engine::Auto, Device::Cuda(_)) => self.torch(model)?,
             #[cfg(feature = "torch")]
             (Engine::Auto, Device::Auto)
-                if gridsight_torch::DeviceChoice::Auto.resolve(0)?.is_cuda() =>
+                if gridsight_torch::select_device(Device::Auto, 0)?.is_cuda() =>
             {
                 self.torch(model)?
             }
@@ -66,13 +54,8 @@ impl Runtime {
 
     #[cfg(feature = "torch")]
     fn torch(self, model: &Model) -> Result<Box<dyn Backend>, Error> {
-        use gridsight_torch::{DeviceChoice, TorchBackend};
-        let choice = match self.device {
-            Device::Auto => DeviceChoice::Auto,
-            Device::Cpu => DeviceChoice::Cpu,
-            Device::Cuda(index) => DeviceChoice::Cuda(Some(index)),
-        };
-        Ok(Box::new(TorchBackend::new(model, choice.resolve(0)?, self.precision)?))
+        let device = gridsight_torch::select_device(self.device, 0)?;
+        Ok(Box::new(gridsight_torch::TorchBackend::new(model, device, self.precision)?))
     }
 
     #[cfg(not(feature = "torch"))]
@@ -93,22 +76,7 @@ impl FromStr for Engine {
             "auto" => Ok(Self::Auto),
             "native" => Ok(Self::Native),
             "torch" => Ok(Self::Torch),
-            _ => Err(Error::Name("auto, native or torch")),
-        }
-    }
-}
-
-impl FromStr for Device {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        match text {
-            "auto" => Ok(Self::Auto),
-            "cpu" => Ok(Self::Cpu),
-            "cuda" => Ok(Self::Cuda(0)),
-            _ => (text.strip_prefix("cuda:").and_then(|index| index.parse().ok()))
-                .map(Self::Cuda)
-                .ok_or(Error::Name("auto, cpu, cuda or cuda:N")),
+            _ => Err(Error::UnknownEngine(text.into())),
         }
     }
 }
