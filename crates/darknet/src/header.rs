@@ -8,7 +8,7 @@ use gridsight_model::Model;
 /// The entry of a model's origin that keeps its header.
 const ORIGIN_KEY: &str = "darknet_header";
 /// Bytes of the three version numbers.
-pub(crate) const VERSION_BYTES: usize = 12;
+const VERSION_BYTES: usize = 12;
 
 /// A weights file's version, and how many pictures its network has seen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,8 +21,11 @@ impl Header {
     /// What AlexeyAB's Darknet writes before any training.
     pub(crate) const NEW: Self = Self { version: [0, 2, 5], seen: 0 };
 
-    /// Reads the start of a file. Whatever it is too short for is zero.
+    /// Reads the start of a file. One that is too short for a version is taken to be new.
     pub(crate) fn parse(start: &[u8]) -> Self {
+        if start.len() < VERSION_BYTES {
+            return Self::NEW;
+        }
         let word = |index: usize| {
             let bytes = start.get(4 * index..).and_then(<[u8]>::first_chunk);
             bytes.map_or(0, |bytes| u32::from_le_bytes(*bytes))

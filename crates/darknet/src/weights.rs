@@ -143,7 +143,7 @@ fn fit(
     let text = String::from_utf8_lossy(start);
     let is_text = !start.is_empty() && text.chars().all(|c| !c.is_control() || c.is_whitespace());
     // Text has no header, so the size to quote is the one with today's.
-    let expected = total(&layouts[if is_text || start.is_empty() { layouts.len() - 1 } else { 0 }]);
+    let expected = total(&layouts[if is_text { layouts.len() - 1 } else { 0 }]);
     let hint = match layouts.iter().find_map(last_layer) {
         _ if is_text => {
             "the file holds text, such as a web page saved in place of a download".into()

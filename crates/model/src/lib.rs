@@ -1,4 +1,4 @@
-//! YOLO networks as data: graph, weights, architectures and the model file.
+#![doc = include_str!("../README.md")]
 
 mod activation;
 mod architecture;

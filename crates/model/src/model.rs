@@ -117,7 +117,7 @@ impl Model {
     /// if it has no weights. With [`Graph::folded`], this folds a model one node at a time.
     pub fn folded_node(&self, name: &str) -> Option<(ArrayD<f32>, ArrayD<f32>)> {
         let node = self.graph().nodes().iter().find(|node| node.name == name)?;
-        fold(node, &mut self.weights.clone())
+        fold(node, &mut self.weights.of_node(name))
     }
 }
 

@@ -49,6 +49,12 @@ impl Weights {
         Some(Arc::unwrap_or_clone(tensor))
     }
 
+    /// One node's tensors, shared.
+    pub(crate) fn of_node(&self, node: &str) -> Self {
+        let tensors = self.nodes.get(node).map(|tensors| (node.into(), tensors.clone()));
+        Self { nodes: tensors.into_iter().collect() }
+    }
+
     /// Every tensor with its node's name, in order of name and then of role.
     pub fn iter(&self) -> impl Iterator<Item = (&str, Role, &ArrayD<f32>)> {
         self.nodes.iter().flat_map(|(node, tensors)| {

@@ -11,7 +11,7 @@ mod timm;
 
 use std::path::Path;
 
-use gridsight_geometry::{ImageSize, Size};
+use gridsight_geometry::{ImageSize, ResizeMode, Size};
 
 use crate::{Error, Spec, Weights, limits};
 use backbone::Backbone;
@@ -50,6 +50,15 @@ pub struct Architecture {
 enum Source {
     Official(&'static Official),
     Design(Box<Design>),
+    /// A finished network, such as a cfg's or a model file's.
+    Spec,
+}
+
+impl From<Spec> for Architecture {
+    /// The network of `spec`, which [`Architecture::spec`] then [reheads](Spec::reheaded).
+    fn from(spec: Spec) -> Self {
+        Self { source: Source::Spec, usual: spec }
+    }
 }
 
 impl Architecture {
@@ -110,10 +119,13 @@ impl Architecture {
         input: ImageSize,
         anchors: Option<&[Size]>,
     ) -> Result<Spec, Error> {
-        self.usual.graph.check_stride(input)?;
+        if input != self.input() {
+            self.usual.graph.check_stride(input)?;
+        }
         let spec = match &self.source {
             Source::Official(official) => official.spec(classes, input),
             Source::Design(design) => design.spec(classes, input),
+            Source::Spec => self.usual.reheaded(classes, input, None),
         }?;
         match anchors {
             None | Some([]) => Ok(spec),
@@ -121,8 +133,8 @@ impl Architecture {
         }
     }
 
-    /// The network at its own input size, with numbered classes: COCO's 80, or for a YOLOv1 head
-    /// VOC's 20.
+    /// The network at its own input size, with the classes that it came with, or else numbered
+    /// ones: COCO's 80, or for a YOLOv1 head VOC's 20.
     pub fn usual_spec(&self) -> &Spec {
         &self.usual
     }
@@ -130,6 +142,11 @@ impl Architecture {
     /// The input size to use if no other is asked for.
     pub fn input(&self) -> ImageSize {
         self.usual.input
+    }
+
+    /// How pictures are fitted to the input.
+    pub fn resize(&self) -> ResizeMode {
+        self.usual.resize
     }
 
     /// Whether the head was designed for [`Self::input`], as YOLOv1's grid is, so that the
@@ -147,7 +164,7 @@ impl Architecture {
     pub fn anchor_count(&self) -> usize {
         match &self.source {
             Source::Design(design) if design.anchors.is_some() => 0,
-            Source::Design(_) | Source::Official(_) => self.usual.anchor_count(),
+            Source::Design(_) | Source::Official(_) | Source::Spec => self.usual.anchor_count(),
         }
     }
 
@@ -155,7 +172,7 @@ impl Architecture {
     pub fn pretrained(&self) -> Option<Pretrained> {
         match &self.source {
             Source::Design(design) => design.backbone.and_then(Backbone::pretrained),
-            Source::Official(_) => None,
+            Source::Official(_) | Source::Spec => None,
         }
     }
 
