@@ -54,10 +54,11 @@ def yolo_peers(path: str) -> list[Peer]:
 
     def run() -> list[list[float]]:
         boxes = []
-        for file in sorted(Path(path, "images/train").iterdir()):
+        for file in sorted(Path(path).glob("images/*/*")):
             with Image.open(file) as picture:
                 width, height = picture.size
-            for line in Path(path, "labels/train", f"{file.stem}.txt").read_text().splitlines():
+            labels = Path(path, "labels", file.parent.name, f"{file.stem}.txt")
+            for line in labels.read_text().splitlines():
                 _, x, y, w, h = map(float, line.split())
                 boxes.append([(x - w / 2) * width, (y - h / 2) * height, w * width, h * height])
         return boxes

@@ -1,0 +1,124 @@
+//! The cpu, torch, detect and train crates: networks at work.
+
+use std::hint::black_box;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use gridsight::{Device, Engine, ImageSize, Precision, Runtime, Settings};
+use serde_json::{Value, json};
+
+use crate::inputs::Inputs;
+use crate::inputs::models::{PLAIN, TRAINED, batch_of_one, outputs, trained_cfg};
+use crate::job::{Job, Row, Work, spot_values};
+
+/// How far two f32 runs of a network may differ, as a share of the largest output.
+const F32_TOLERANCE: f64 = 1e-3;
+/// JPEG decoders and resizers differ a little, which moves scores by this much.
+const SCORE_TOLERANCE: f64 = 0.1;
+
+pub(super) fn on_cpu(root: &Path) -> Vec<Row> {
+    let trained = trained_cfg(root).map(|_| TRAINED);
+    if trained.is_none() {
+        eprintln!("note: `cargo xtask data yolo-fastest` adds the rows of {TRAINED}");
+    }
+    let precisions = [("f32", Precision::F32), ("auto", Precision::Auto)];
+    let mut engines = vec![("cpu", Engine::Native)];
+    engines.extend(cfg!(feature = "torch").then_some(("torch", Engine::Torch)));
+
+    let mut rows = Vec::new();
+    for name in ["yolov3", "yolov3-tiny", "yolov4-tiny"].into_iter().chain(trained) {
+        for &(engine, backend) in &engines {
+            for (label, precision) in precisions {
+                let runtime = Runtime { backend, device: Device::Cpu, precision };
+                let row = format!("{engine}/forward/{name}-{label}");
+                rows.push(Row::new(row, move |it| forward(it, name, runtime)));
+            }
+        }
+    }
+    for name in std::iter::once("yolov3-tiny").chain(trained) {
+        for size in [ImageSize::new(768, 576), ImageSize::new(4000, 3000)] {
+            for (label, precision) in precisions {
+                let row = format!("detect/jpeg-to-boxes/{name}-{size}-{label}");
+                rows.push(Row::new(row, move |it| jpeg(it, name, size, precision)));
+            }
+        }
+    }
+    if cfg!(feature = "torch") {
+        for (name, batch) in [("yolov3-tiny", 8), ("yolov3", 4)] {
+            let row = format!("train/image/{name}-batch-{batch}");
+            rows.push(Row::new(row, move |it| training(it, name, batch, Device::Cpu)));
+        }
+    }
+    rows
+}
+
+pub(crate) fn on_gpu() -> Vec<Row> {
+    let device = Device::Cuda(None);
+    let runtime = Runtime { backend: Engine::Torch, device, precision: Precision::Auto };
+    let rows = |name: &'static str| {
+        [
+            Row::new(format!("gpu/forward/{name}"), move |it| forward(it, name, runtime)),
+            Row::new(format!("gpu/train-image/{name}-batch-32"), move |it| {
+                training(it, name, 32, device)
+            }),
+        ]
+    };
+    ["yolov3", "yolov3-tiny"].into_iter().flat_map(rows).collect()
+}
+
+fn device_name(device: Device) -> &'static str {
+    if device == Device::Cpu { "cpu" } else { "cuda" }
+}
+
+/// What a peer needs to run the network `name` on the picture that gridsight runs it on.
+fn for_peers(inputs: &Inputs, name: &str, input: ImageSize, device: Device) -> Result<Value> {
+    let (cfg, image) = (inputs.cfg(name)?, inputs.pixels(input)?);
+    Ok(json!({ "cfg": cfg, "image": image, "device": device_name(device) }))
+}
+
+/// One picture's bytes to the raw outputs. The peers start from floats.
+fn forward(inputs: &Inputs, name: &str, runtime: Runtime) -> Result<Job> {
+    let detector = runtime.detector(&inputs.model(name)?)?;
+    let batch = batch_of_one(detector.input())?;
+    let answer = outputs(detector.backend(), &batch)?.iter().flat_map(spot_values).collect();
+    let arguments = for_peers(inputs, name, detector.input(), runtime.device)?;
+    let on_cpu = runtime.device == Device::Cpu;
+    let task = if on_cpu { "runtimes.forward_peers" } else { "darknet_torch.forward_peers" };
+    let job = Job::function(move || {
+        let run = detector.backend().run(batch.view(), &mut |heads| _ = black_box(heads));
+        run.map_err(anyhow::Error::from_boxed)
+    });
+    let reduced = runtime.precision != Precision::F32;
+    Ok(job.against(task, arguments, answer, F32_TOLERANCE).reduced(reduced))
+}
+
+fn jpeg(inputs: &Inputs, name: &str, size: ImageSize, precision: Precision) -> Result<Job> {
+    let (model, path) = (inputs.model(name)?, inputs.photo(size)?);
+    let bytes = std::fs::read(&path)?;
+    // A threshold that twenty boxes pass gives any weights the work of an ordinary photo.
+    let everything = Settings { score: 1e-4, max_detections: 20, ..Settings::default() };
+    let best = PLAIN.detector(&model)?.with_settings(everything)?.detect(&bytes[..])?;
+    let score = best.last().context("the model finds nothing")?.score;
+    let settings = Settings { score, ..Settings::default() };
+    let arguments =
+        json!({ "cfg": inputs.cfg(name)?, "jpeg": path, "threshold": score, "iou": settings.iou });
+
+    let detector = Runtime { precision, ..PLAIN }.detector(&model)?.with_settings(settings)?;
+    let run = move || Ok(detector.detect(&bytes[..])?);
+    let answer = run()?.iter().take(3).map(|found| f64::from(found.score)).collect();
+    let job = Job::function(run).against("runtimes.jpeg_peers", arguments, answer, SCORE_TOLERANCE);
+    Ok(job.reduced(precision != Precision::F32))
+}
+
+/// A training step's time for each image. The answer shows that the network is the same.
+fn training(inputs: &Inputs, name: &str, batch: usize, device: Device) -> Result<Job> {
+    let model = inputs.model(name)?;
+    let raw = outputs(PLAIN.detector(&model)?.backend(), &batch_of_one(model.input())?)?;
+    let answer = raw.iter().flat_map(spot_values).collect();
+    let mut arguments = for_peers(inputs, name, model.input(), device)?;
+    arguments["batch"] = batch.into();
+    let (size, device) = (model.input(), device_name(device));
+    let line = format!("bench-train {name} --size {size} --batch {batch} --device {device} --json");
+    let job = Job::from(Work::Rate(inputs.gridsight(&line, &[])));
+    Ok(job.against("darknet_torch.training_peers", arguments, answer, F32_TOLERANCE).reduced(true))
+}
