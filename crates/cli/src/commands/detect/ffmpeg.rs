@@ -8,9 +8,9 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, bail};
 
-const VIDEO_EXTENSIONS: [&str; 16] = [
+const VIDEO_EXTENSIONS: [&str; 17] = [
     "3gp", "avi", "flv", "gif", "m2ts", "m4v", "mkv", "mov", "mp4", "mpeg", "mpg", "mts", "ogv",
-    "ts", "webm", "wmv",
+    "ts", "webm", "wmv", "y4m",
 ];
 
 pub(super) fn is_video_name(path: &Path) -> bool {

@@ -137,6 +137,8 @@ fn search(folder: &Path, skipped: Option<&Path>) -> Vec<Found> {
             }
             Ok(_) => {}
             Err(error) if error.loop_ancestor().is_some() => {}
+            // A dangling link to something else is no concern of ours.
+            Err(error) if error.path().is_some_and(|path| !path.is_dir() && !is_media(path)) => {}
             Err(error) => found.push(Err(anyhow!("{error}"))),
         }
     }
@@ -147,8 +149,11 @@ fn search(folder: &Path, skipped: Option<&Path>) -> Vec<Found> {
 }
 
 fn is_media(path: &Path) -> bool {
+    let ends_in = |ending: &str| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(ending));
+    // These cannot be decoded, and must be reported rather than passed over.
+    let is_foreign_picture = ["avif", "heic", "heif", "jxl"].into_iter().any(ends_in);
     // In a folder, a .ts file is more often TypeScript than video.
-    is_picture_name(path) || is_video_name(path) && path.extension() != Some("ts".as_ref())
+    is_picture_name(path) || is_foreign_picture || is_video_name(path) && !ends_in("ts")
 }
 
 fn key(name: &Path) -> String {

@@ -9,6 +9,7 @@ use gridsight::{Detections, ImageSize, Rect};
 use serde::Serialize;
 
 use super::coco_ids::CocoIds;
+use super::inputs::suffixed;
 
 /// What was found in one picture or frame.
 pub(super) struct Record<'a> {
@@ -61,9 +62,21 @@ impl Printer {
                     Ok(image) => image,
                     Err(error) => return Ok(Err(error)),
                 };
+                let file_name = match record.moment {
+                    Some(_) => suffixed(record.name, ".jpg").to_string_lossy().into_owned(),
+                    None => record.path.to_string_lossy().into_owned(),
+                };
                 for found in record.found {
                     let Some(category) = ids.category(found.class_id) else { continue };
-                    writer.add(&image, category, found.rect.into(), found.score.into())?;
+                    let (class, bounds) = (&classes[found.class_id], found.rect.into());
+                    writer.add_named(
+                        &image,
+                        &file_name,
+                        category,
+                        class,
+                        bounds,
+                        found.score.into(),
+                    )?;
                 }
             }
             Self::Nothing => {}

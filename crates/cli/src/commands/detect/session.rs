@@ -28,7 +28,7 @@ pub(super) struct Session<'a> {
     objects: usize,
     inputs: usize,
     failures: usize,
-    /// The latest failure. If it is the only thing that happened, it is the run's one message.
+    /// The failure of a lone input, which is the run's one message.
     held: Option<anyhow::Error>,
     lacks_ffmpeg: bool,
 }
@@ -61,7 +61,6 @@ impl<'a> Session<'a> {
             held: None,
             lacks_ffmpeg: false,
         };
-        saving.class_list(detector.classes()).map_or(Ok(()), |list| saving.write(list))?;
 
         let is_video =
             |found: &Found| found.as_ref().is_ok_and(|source| is_video_name(&source.path));
@@ -175,7 +174,10 @@ impl<'a> Session<'a> {
         record: &Record,
         outputs: Vec<Output>,
     ) -> anyhow::Result<anyhow::Result<()>> {
-        outputs.into_iter().try_for_each(|output| self.saving.write(output))?;
+        let is_first = self.pictures + self.frames == 1;
+        let class_list =
+            is_first.then(|| self.saving.class_list(self.detector.classes())).flatten();
+        class_list.into_iter().chain(outputs).try_for_each(|output| self.saving.write(output))?;
         self.objects += record.found.len();
         Ok(self.printer.print(record, self.detector.classes())?)
     }

@@ -14,7 +14,8 @@ use super::ffmpeg::{Ffmpeg, file_argument};
 use super::printer::Moment;
 
 /// Formats that hold their own frames. A playlist would make ffmpeg open other files.
-const CONTAINERS: &str = "asf,avi,flv,gif,h264,hevc,m4v,matroska,mov,mpeg,mpegts,mpegvideo,ogg";
+const CONTAINERS: &str =
+    "asf,avi,flv,gif,h264,hevc,m4v,matroska,mov,mpeg,mpegts,mpegvideo,ogg,yuv4mpegpipe";
 
 pub(super) struct VideoFrame {
     pub(super) moment: Moment,
