@@ -13,7 +13,7 @@ use crate::assemble::UNDIVIDED;
 use crate::layout::locate::tidy;
 use crate::layout::words::loose_name;
 use crate::wording::count;
-use crate::yolo::rows::may_be_labels;
+use crate::yolo::rows::has_reserved_name;
 use crate::{Dataset, Error, Format, Sample, coco, voc, yolo};
 
 impl Dataset {
@@ -102,7 +102,7 @@ impl Dataset {
                     let own = sample.path.file_stem().unwrap_or_default().to_string_lossy();
                     let stem = own.replace(|c: char| c.is_control() || c == '\\', "_");
                     let mut stem = stem.trim_start_matches(['.', ' ']).trim_end().to_owned();
-                    if !may_be_labels(format!("{stem}.txt").as_ref()) {
+                    if has_reserved_name(format!("{stem}.txt").as_ref()) {
                         stem.insert(0, '_');
                     }
                     while !taken.insert((scope, loose_name(&stem))) {

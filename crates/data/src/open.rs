@@ -1,5 +1,6 @@
 //! Opening a dataset from a path.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::assemble::{Log, Part, assemble};
@@ -7,7 +8,7 @@ use crate::layout::discover::{Source, discover};
 use crate::layout::locate::tidy;
 use crate::layout::tree::{Tree, folder_of, way_home};
 use crate::layout::words::has_extension;
-use crate::{Dataset, Error, Format, Problem, ProblemKind, coco, voc, yolo};
+use crate::{Dataset, Error, Format, Problem, ProblemKind, Split, coco, voc, yolo};
 
 /// What a dataset's path does not say.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -112,6 +113,14 @@ fn read(path: &Path, options: &OpenOptions, need: Pictures) -> Result<Dataset, E
         }
     }
     let dataset = assemble(&site.root, format, parts, log)?;
+    // Datasets that label the same pictures are alternatives, and cannot be joined.
+    let repeats_a_picture = |split: &Split| {
+        let mut seen = HashSet::new();
+        !split.samples.iter().all(|sample| seen.insert(&sample.path))
+    };
+    if site.sources.len() > 1 && dataset.splits.iter().any(repeats_a_picture) {
+        return Err(site.question());
+    }
     match dataset.problems.first() {
         _ if !dataset.splits.is_empty() => Ok(dataset),
         Some(first) if !site.only_inside => {
@@ -192,12 +201,14 @@ impl Site {
         }
         match &site.sources[..] {
             [] => Err(no_labels(path)),
-            [_, _, ..] if options.format.is_none() => {
-                let found = site.sources.iter().map(|it| (it.format(), it.path().into()));
-                Err(Error::Several { path: site.root.clone(), found: found.collect() })
-            }
+            [_, _, ..] if options.format.is_none() => Err(site.question()),
             _ => Ok(site),
         }
+    }
+
+    fn question(&self) -> Error {
+        let found = self.sources.iter().map(|it| (it.format(), it.path(&self.sources).into()));
+        Error::Several { path: self.root.clone(), found: found.collect() }
     }
 
     fn survey(root: &Path, tree: Tree, options: &OpenOptions) -> Self {

@@ -1,4 +1,8 @@
-//! The lines of label files and lists.
+//! The text of label files and lists.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 
 /// The lines that are not blank, trimmed and numbered from 1. CR, LF and CRLF all end a line.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = (u32, &str)> {
@@ -6,4 +10,11 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = (u32, &str)> {
     // Joining files with `cat` leaves their byte-order marks at the starts of lines.
     let trimmed = all.map(|line| line.trim_start_matches('\u{feff}').trim());
     (1..).zip(trimmed).filter(|(_, line)| !line.is_empty())
+}
+
+/// A file's first few thousand characters; empty if it cannot be read.
+pub(crate) fn start_of(file: &Path) -> String {
+    let mut bytes = Vec::with_capacity(4096);
+    let _ = File::open(file).and_then(|file| file.take(4096).read_to_end(&mut bytes));
+    encoding_rs::UTF_8.decode(&bytes).0.into_owned()
 }

@@ -1,12 +1,11 @@
 //! Recognising the datasets among a folder's files.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::tree::{Tree, by_folder, folder_of, name_of};
 use super::words::{has_extension, is_structural, loose_name_of, names_labels};
+use crate::text::start_of;
 use crate::yolo::{names, rows};
 use crate::{Format, coco};
 
@@ -27,15 +26,21 @@ impl Source {
         }
     }
 
-    /// The path that opens this dataset and no other.
-    pub(crate) fn path(&self) -> &Path {
-        match self {
-            Self::Manifest(path) => path,
-            Self::Files { format: Format::Coco, files, .. } if files.len() == 1 => &files[0],
-            Self::Files { root, files, .. } => {
-                let holds_all = |folder: &&Path| files.iter().all(|file| file.starts_with(folder));
-                files[0].ancestors().skip(1).find(holds_all).unwrap_or(root)
-            }
+    /// A path that opens this dataset and none of the others among `all`.
+    pub(crate) fn path(&self, all: &[Self]) -> &Path {
+        let (format, root, files) = match self {
+            Self::Manifest(path) => return path,
+            Self::Files { format, root, files } => (*format, root, files),
+        };
+        let is_in_root = |source: &&Self| match source {
+            Self::Manifest(file) => file.starts_with(root),
+            Self::Files { files, .. } => files[0].starts_with(root),
+        };
+        let holds_all = |folder: &&Path| files.iter().all(|file| file.starts_with(folder));
+        match &files[..] {
+            [file] if format == Format::Coco => file,
+            _ if all.iter().filter(is_in_root).count() == 1 => root,
+            _ => files[0].ancestors().skip(1).find(holds_all).unwrap_or(root),
         }
     }
 }
@@ -55,9 +60,7 @@ pub(crate) fn discover(base: &Path, tree: &Tree) -> Vec<Source> {
             }
         };
         let root = root_of(base, folder);
-        if ending("xml").take(SAMPLED).any(|file| {
-            start_of(file).contains("<annotation>") || start_of(file).contains("<annotation ")
-        }) {
+        if ending("xml").take(SAMPLED).any(|file| is_voc(file)) {
             add(Format::Voc, root.clone(), ending("xml").collect());
         }
         add(Format::Coco, root.clone(), coco_files(ending("json")));
@@ -95,6 +98,11 @@ fn yolo_root(base: &Path, root: PathBuf) -> PathBuf {
     above.find(|folder| names::file_in(folder).is_some()).unwrap_or(&root).to_path_buf()
 }
 
+fn is_voc(file: &Path) -> bool {
+    let start = start_of(file);
+    start.split("<annotation").skip(1).any(|rest| !rest.starts_with(char::is_alphabetic))
+}
+
 fn is_manifest(file: &Path) -> bool {
     let keys: &[&str] = match () {
         () if has_extension(file, &["yaml", "yml"]) => &["names", "nc"],
@@ -120,8 +128,8 @@ fn coco_files<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Vec<&'a PathBuf> 
         let start = start_of(file);
         // Label Studio's notes.json lists categories and nothing else.
         start.trim_start().starts_with('{')
-            && KEYS.iter().any(|key| start.contains(key))
-            && !start.contains("\"score\"")
+            && (KEYS.iter().any(|key| start.contains(key))
+                || name_of(file).starts_with("instances_"))
             && name_of(file) != "notes.json"
     };
     let files = files.filter(|file| !OTHER_TASKS.iter().any(|it| name_of(file).starts_with(it)));
@@ -147,11 +155,4 @@ fn holds_yolo_labels(folder: &Path, files: &[&PathBuf], tree: &Tree) -> bool {
     let name = loose_name_of(files[0]);
     let is_in_labels = folder.iter().rev().take(2).any(|it| it.eq_ignore_ascii_case("labels"));
     is_in_labels && tree.pictures.iter().any(|picture| loose_name_of(picture) == name)
-}
-
-/// A file's first few thousand characters; empty if it cannot be read.
-fn start_of(file: &Path) -> String {
-    let mut bytes = Vec::with_capacity(4096);
-    let _ = File::open(file).and_then(|file| file.take(4096).read_to_end(&mut bytes));
-    encoding_rs::UTF_8.decode(&bytes).0.into_owned()
 }

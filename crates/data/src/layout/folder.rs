@@ -7,10 +7,11 @@ use foldhash::{HashMap, HashSet};
 
 use super::pairing::{Pairing, Placed};
 use super::tree::{Tree, folder_of};
-use super::words::{has_extension, loose_name, loose_name_of, names_pictures, split_name};
+use super::words::{has_extension, loose_name, loose_name_of, names_pictures, split_of_list};
 use crate::assemble::{Log, UNDIVIDED};
 use crate::text::lines;
 use crate::wording::{count, quoted};
+use crate::yolo::rows::may_be_labels;
 use crate::{Error, Problem, ProblemKind, limits};
 
 /// A picture that belongs to the dataset.
@@ -133,7 +134,7 @@ fn split_lists(root: &Path) -> Result<Vec<(&'static str, PathBuf)>, Error> {
     for folder in [root.join("ImageSets/Main"), root.join("ImageSets"), root.into()] {
         if folder.is_dir() {
             let files = Tree::scan_flat(&folder)?.texts.into_iter();
-            let files = files.filter(|file| has_extension(file, &["txt"]));
+            let files = files.filter(|file| has_extension(file, &["txt"]) && !may_be_labels(file));
             let named = files.filter_map(|file| Some((split_of_list(&file)?, file)));
             let lists: Vec<_> = named.collect();
             if !lists.is_empty() {
@@ -142,15 +143,4 @@ fn split_lists(root: &Path) -> Result<Vec<(&'static str, PathBuf)>, Error> {
         }
     }
     Ok(Vec::new())
-}
-
-/// `val.txt`, `val2017.txt` and `val_list.txt` are lists; `val1.txt` is the labels of `val1.jpg`.
-pub(crate) fn split_of_list(file: &Path) -> Option<&'static str> {
-    let stem = file.file_stem()?.to_str()?;
-    let stem = stem.strip_suffix("_list").unwrap_or(stem);
-    let digits = stem.trim_start_matches(char::is_alphabetic);
-    let is_year = digits.len() == 4 && digits.starts_with("20");
-    let split = split_name(stem).filter(|_| digits.is_empty() || is_year)?;
-    let is_labels = || ["jpg", "jpeg", "png"].iter().any(|it| file.with_extension(it).exists());
-    (!is_labels()).then_some(split)
 }

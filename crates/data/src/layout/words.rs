@@ -50,6 +50,15 @@ pub(crate) fn split_folder(name: &str) -> Option<&'static str> {
     split_in_name(name).filter(|_| words(name).all(fits))
 }
 
+/// The split that a list is: `val.txt`, `val2017.txt` and `val_list.txt` are, and `val1.txt` is not.
+pub(crate) fn split_of_list(file: &Path) -> Option<&'static str> {
+    let stem = file.file_stem()?.to_str()?;
+    let stem = stem.strip_suffix("_list").unwrap_or(stem);
+    let digits = stem.trim_start_matches(char::is_alphabetic);
+    split_name(stem)
+        .filter(|_| digits.is_empty() || (digits.len() == 4 && digits.starts_with("20")))
+}
+
 /// The innermost split among the folders of a relative path.
 pub(crate) fn split_of(folder: &Path) -> Option<&'static str> {
     folder.iter().rev().find_map(|name| split_folder(name.to_str()?))

@@ -156,10 +156,11 @@ impl Gathering<'_> {
             self.log.note(moved_note(self.file));
         }
         let found = found.map(|found| found.path).or_else(above);
-        self.contents.sought.push(found.clone().unwrap_or_else(|| {
-            let names = path.iter().filter(|name| *name != "..");
-            self.bases[0].join(names.collect::<PathBuf>())
-        }));
+        let expected =
+            || self.bases[0].join(path.iter().filter(|it| *it != "..").collect::<PathBuf>());
+        self.contents
+            .sought
+            .extend(Some(found.clone().unwrap_or_else(expected)).filter(|it| !it.is_file()));
         match (found, self.request.images) {
             (Some(list), _) if list.is_file() => self.add_list(split, &list)?,
             (found, Some(images)) => self.add_apart(split, &path, found, images),

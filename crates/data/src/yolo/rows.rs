@@ -6,11 +6,10 @@ use std::path::Path;
 use gridsight_geometry::{ImageSize, Xywh};
 
 use super::names;
-use crate::layout::folder::split_of_list;
 use crate::layout::tree::name_of;
-use crate::layout::words::has_extension;
+use crate::layout::words::{has_extension, split_of_list};
 use crate::limits;
-use crate::text::lines;
+use crate::text::{lines, start_of};
 use crate::wording::quoted;
 
 /// Fractions may stray outside the picture, but a value beyond these is in pixels.
@@ -92,14 +91,18 @@ fn number(field: &str) -> Result<f64, String> {
     })
 }
 
-/// Whether a file's name leaves it free to be one picture's labels.
+/// Whether `file` could be one picture's labels. A picture may be called `train` or `license` too.
 pub(crate) fn may_be_labels(file: &Path) -> bool {
+    has_extension(file, &["txt"]) && (!has_reserved_name(file) || looks_like_rows(&start_of(file)))
+}
+
+/// Whether a text file's name is usually that of something other than labels.
+pub(crate) fn has_reserved_name(file: &Path) -> bool {
     let name = name_of(file).to_ascii_lowercase();
-    let is_prose = ["readme.", "license.", "licence.", "source.", "requirements."];
-    has_extension(file, &["txt"])
-        && !is_prose.iter().any(|start| name.starts_with(start))
-        && !names::FILE_NAMES.contains(&&*name)
-        && split_of_list(file).is_none()
+    let prose = ["readme.", "license.", "licence.", "source.", "requirements."];
+    prose.iter().any(|start| name.starts_with(start))
+        || names::FILE_NAMES.contains(&&*name)
+        || split_of_list(file).is_some()
 }
 
 /// Whether `text` has a line of five or more numbers, right or wrong.

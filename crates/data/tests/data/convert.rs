@@ -1,0 +1,63 @@
+//! Writing datasets.
+
+use gridsight_data::Format;
+
+use crate::fixture::{Folder, boxes, json, problems, splits, xml};
+
+pub(crate) const FORMATS: [Format; 3] = [Format::Voc, Format::Coco, Format::Yolo];
+
+#[test]
+fn awkward_names_survive_every_format() {
+    let folder = Folder::with(&[
+        ("in/train/1.jpg", ""),
+        ("in/train/1.xml", &xml("&lt;script&gt; \"a\": #b")),
+        ("in/train/more/1.png", ""),
+        ("in/train/more/1.xml", &xml("=SUM(A1)")),
+        ("in/train/classes.jpg", ""),
+        ("in/val/1.jpg", ""),
+        ("in/val/1.xml", &xml("../no")),
+    ]);
+    let source = folder.open("in");
+    let sorted = |mut boxes: Vec<String>| (boxes.sort(), boxes).1;
+    for format in FORMATS {
+        source.write(format, folder.path(&format.to_string()), || ()).unwrap();
+        let copy = folder.open(&format.to_string());
+        assert_eq!((copy.format, &copy.classes), (Some(format), &source.classes));
+        assert_eq!((&*splits(&copy), problems(&copy)), ("train 3, val 1", vec![]), "{format}");
+        assert_eq!(sorted(boxes(&copy)), sorted(boxes(&source)), "{format}");
+    }
+}
+
+#[test]
+fn nothing_is_written_outside_the_output_over_files_or_into_the_dataset() {
+    let folder = Folder::with(&[("in/set/a.json", &json("../../a.jpg")), ("a.jpg", "")]);
+    let source = folder.open("in/set");
+    let elsewhere = Folder::with(&[]);
+    for format in FORMATS {
+        let out = elsewhere.path(&format!("deep/{format}"));
+        source.write(format, &out, || ()).unwrap();
+        assert!(source.write(format, &out, || ()).unwrap_err().to_string().contains("empty"));
+    }
+    assert_eq!(elsewhere.path("deep").read_dir().unwrap().count(), 3);
+    assert_eq!(elsewhere.path("").read_dir().unwrap().count(), 1);
+    let error = source.write(Format::Voc, folder.path("in/set/out"), || ()).unwrap_err();
+    assert!(error.to_string().contains("inside the dataset"));
+}
+
+#[test]
+fn what_a_format_cannot_hold_is_said() {
+    let crowd = json("a.jpg").replace("\"bbox\"", "\"iscrowd\": true, \"bbox\"");
+    let difficult = xml("cat").replace("<name>", "<difficult>1</difficult><name>");
+    let folder = Folder::with(&[
+        ("coco/a.json", &crowd),
+        ("coco/a.jpg", ""),
+        ("voc/a.xml", &difficult),
+        ("voc/a.jpg", ""),
+    ]);
+    for (source, format, word) in
+        [("coco", Format::Voc, "crowd"), ("voc", Format::Yolo, "difficult")]
+    {
+        let notes = folder.open(source).write(format, folder.path(word), || ()).unwrap();
+        assert!(notes[0].contains(word) && notes[0].contains("1 box"), "{notes:?}");
+    }
+}

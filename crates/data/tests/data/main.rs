@@ -1,0 +1,10 @@
+//! Datasets as people have them, made afresh by each test.
+
+mod coco;
+mod convert;
+mod fixture;
+mod layouts;
+mod reference;
+mod results;
+mod voc;
+mod yolo;

@@ -1,0 +1,59 @@
+//! COCO results files.
+
+use gridsight_data::{Dataset, Error, Results, ResultsWriter, ScoredBox};
+
+use crate::fixture::{Folder, xml};
+
+fn pets() -> (Folder, Dataset) {
+    let folder = Folder::with(&[
+        ("train/a.xml", &xml("cat")),
+        ("train/a.jpg", ""),
+        ("val/007.xml", &xml("dog")),
+        ("val/007.jpg", ""),
+    ]);
+    let dataset = folder.open("");
+    (folder, dataset)
+}
+
+fn matched(text: impl AsRef<[u8]>) -> Result<(Vec<ScoredBox>, Vec<String>), Error> {
+    let (folder, dataset) = pets();
+    folder.write("results.json", text);
+    let results = Results::open(folder.path("results.json"))?;
+    let matched = results.match_to(&dataset, dataset.scoring_split(None)?)?;
+    Ok((matched.by_sample.concat(), matched.notes))
+}
+
+fn result(image: &str, category: u32) -> String {
+    format!(
+        r#"{{"image_id": {image}, "category_id": {category}, "bbox": [1,2,3,4], "score": 0.5}}"#
+    )
+}
+
+#[test]
+fn written_results_read_back_exactly() {
+    let expected =
+        ScoredBox { class_id: 1, bounds: [0.1, 0.2, 1.0 / 3.0, 4.0].into(), score: 0.7 / 3.0 };
+    let mut writer = ResultsWriter::new(Vec::new());
+    writer.add(&7.into(), 1, expected.bounds, expected.score).unwrap();
+    assert_eq!(matched(writer.finish().unwrap()).unwrap().0, [expected]);
+    assert_eq!(matched(ResultsWriter::new(Vec::new()).finish().unwrap()).unwrap().0, []);
+}
+
+#[test]
+fn names_win_over_ids() {
+    let mut writer = ResultsWriter::new(Vec::new());
+    writer.add_named(&1.into(), "007.jpg", 0, "dog", [0.0; 4].into(), 0.5).unwrap();
+    writer.add_named(&1.into(), "007.jpg", 1, "yeti", [0.0; 4].into(), 0.5).unwrap();
+    writer.add_named(&7.into(), "a.jpg", 0, "dog", [0.0; 4].into(), 0.5).unwrap();
+    let (boxes, notes) = matched(writer.finish().unwrap()).unwrap();
+    assert_eq!(boxes.iter().map(|found| found.class_id).collect::<Vec<_>>(), [1]);
+    assert!(notes[0].contains("not in val") && notes[1].contains("yeti"), "{notes:?}");
+}
+
+#[test]
+fn a_picture_is_found_by_id_or_name_and_strangers_are_errors() {
+    let all = ["7", "7.0", "\"7\"", "\"007.jpg\""].map(|id| result(id, 0)).join(",");
+    assert_eq!(matched(format!("[{all}]")).unwrap().0.len(), 4);
+    assert!(matches!(matched(format!("[{}]", result("8", 0))), Err(Error::UnknownImage { .. })));
+    assert!(matches!(matched(format!("[{}]", result("7", 2))), Err(Error::UnknownCategory { .. })));
+}

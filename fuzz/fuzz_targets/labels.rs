@@ -1,0 +1,6 @@
+//! VOC XML, COCO annotations and results, YOLO rows, `data.yaml` and `.data`.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    gridsight_data::fuzzing::parse_as_every_format(bytes);
+});

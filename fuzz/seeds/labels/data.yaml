@@ -1,0 +1,7 @@
+path: ..
+train: [a/images, b.txt]
+val: valid/images
+nc: 2
+names:
+  0: cat
+  2: "dog"

@@ -1,0 +1,1 @@
+<?xml version="1.0" encoding="GBK"?><annotation><filename>a.jpg</filename><size><width>64</width><height>48</height></size><object><name>c&amp;<![CDATA[d]]></name><difficult>1</difficult><bndbox><xmin>1</xmin><ymin>2.5</ymin><xmax>30</xmax><ymax>40</ymax></bndbox><part><name>e</name></part></object></annotation>
