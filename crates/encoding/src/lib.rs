@@ -23,3 +23,8 @@ pub use head::{BoxCoding, ClassActivation, Field, Head, Layout};
 pub use labels::{Labels, unpad};
 pub use level::Level;
 pub use predictions::Predictions;
+
+/// Runs the examples of the manual's page on the methods.
+#[cfg(doctest)]
+#[doc = include_str!("../methods.md")]
+struct Methods;

@@ -16,4 +16,4 @@ pub use error::{Error, Unreadable};
 pub use loader::{Batch, Loader, Request, Settings};
 pub use source::{Samples, Source, SourceError};
 pub use stream::Stream;
-pub use survey::{box_shapes, choose_input, input_for};
+pub use survey::{box_shapes, choose_input};

@@ -238,7 +238,6 @@ fn a_setting_out_of_range_is_named() {
 #[test]
 fn the_input_and_box_shapes_follow_the_source() {
     let source = Boxes::new(3, &[]);
-    assert_eq!(gridsight_loader::input_for(&*source, 320, 32), ImageSize::new(320, 224));
     let chosen = gridsight_loader::choose_input(&*source, 32, ResizeMode::Letterbox);
     assert_eq!(chosen, ImageSize::new(128, 96), "no larger than the pictures");
     let shapes = gridsight_loader::box_shapes(&*source, INPUT, ResizeMode::Letterbox);

@@ -5,7 +5,7 @@ use gridsight::geometry::{ImageSize, Placement, Rect, ResizeMode, Size};
 use gridsight::image::Picture;
 use gridsight::image::draw::{self, LabelledBox};
 
-use super::story::{Story, Tone};
+use super::story::{Story, Tone, is_outdone};
 use super::view::{View, paste, whole};
 
 const PAPER: [u8; 3] = [22, 24, 29];
@@ -127,7 +127,9 @@ fn shade_cells<'a>(
     let here = positives.filter(|positive| positive.level == level);
     let cells: std::collections::BTreeSet<_> = here.map(|it| (it.slot.row, it.slot.col)).collect();
     for (row, col) in cells {
-        view.fill(story.levels[level].grid.cell_rect(row, col), WINNER, 0.4);
+        let cell = story.levels[level].grid.cell_rect(row, col);
+        view.fill(cell, WINNER, 0.35);
+        view.outline(cell, WINNER, 1.0);
     }
 }
 
@@ -179,7 +181,7 @@ fn close_up(story: &Story<'_>, index: usize, level: usize, input: &Picture) -> P
         view.outline(rival.rect, RIVAL, 1.0);
     }
     for winner in candidates().filter(|candidate| candidate.learns == Some(index)) {
-        view.outline(winner.rect, WINNER, 2.0);
+        view.outline(winner.rect, WINNER, if is_outdone(fate, winner) { 1.0 } else { 2.0 });
     }
     for shown in fate.lost_to.iter().map(|taker| &fates[taker.truth]).chain([fate]) {
         view.outline(shown.truth.rect, truth_color(shown), 2.0);

@@ -23,6 +23,11 @@ pub(super) enum Tone {
     Lost,
 }
 
+/// Whether another candidate that learns this truth fits it better.
+pub(super) fn is_outdone(fate: &Fate, winner: &Candidate) -> bool {
+    fate.candidates.iter().any(|other| other.learns == winner.learns && other.iou > winner.iou)
+}
+
 impl Story<'_> {
     pub(super) fn is_anchored(&self) -> bool {
         self.levels.iter().any(|level| !level.head.anchors().is_empty())
@@ -76,7 +81,11 @@ impl Story<'_> {
     fn candidate(&self, index: usize, candidate: &Candidate) -> (Tone, String) {
         let (kind, win) =
             if self.is_anchored() { ("anchor", "learns it") } else { ("box", "responsible") };
+        let fate = &self.explanation.fates[index];
         let (tone, verdict) = match candidate.learns {
+            Some(truth) if truth == index && is_outdone(fate, candidate) => {
+                (Tone::Winner, ", also".into())
+            }
             Some(truth) if truth == index => (Tone::Winner, format!(", {win}")),
             Some(truth) => (Tone::Rival, format!(", learns {truth}")),
             None => (Tone::Rival, String::new()),
