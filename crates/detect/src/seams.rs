@@ -6,7 +6,7 @@ use gridsight_geometry::{Detection, ImageSize, Rect};
 
 /// Boxes from two views are one object above this IoU, within the part that both views see.
 const SAME_OBJECT: f32 = 0.4;
-/// A cut box belongs to a whole one that covers more than this fraction of it.
+/// A box may be a piece of another that covers more than this fraction of it.
 const PIECE_OF: f32 = 0.6;
 
 /// An object as one view saw it, in the picture's pixels.
@@ -14,6 +14,8 @@ pub(crate) struct Sighting {
     pub(crate) detection: Detection,
     /// The part of the picture that was looked at.
     pub(crate) view: Rect,
+    /// Whether the view was a tile rather than the whole picture.
+    pub(crate) in_tile: bool,
     /// Whether the object may go on beyond the view.
     pub(crate) cut: bool,
 }
@@ -59,10 +61,14 @@ impl Sighting {
             return false;
         }
         let (ours, theirs) = (self.detection.rect, other.detection.rect);
-        let covered = ours.intersection(theirs).area() > PIECE_OF * theirs.area();
+        let covers = |inner: Rect| ours.intersection(theirs).area() > PIECE_OF * inner.area();
         let both_see = self.view.intersection(other.view);
-        (other.cut && covered)
-            || ours.intersection(both_see).iou(theirs.intersection(both_see)) > SAME_OBJECT
+        let (our_part, their_part) = (ours.intersection(both_see), theirs.intersection(both_see));
+        // Two tiles that saw all of both boxes would each have reported two objects as two.
+        let same_look = self.in_tile && other.in_tile && (our_part, their_part) == (ours, theirs);
+        our_part.iou(their_part) > SAME_OBJECT
+            || (other.cut || same_look) && covers(theirs)
+            || same_look && covers(ours)
     }
 
     fn join(&mut self, piece: &Self) {
@@ -86,4 +92,27 @@ fn cells(rect: Rect, cell: ImageSize) -> impl Iterator<Item = [u32; 2]> {
     let cols = rect.x1 as u32 / cell.width..=rect.x2 as u32 / cell.width;
     let rows = rect.y1 as u32 / cell.height..=rect.y2 as u32 / cell.height;
     rows.flat_map(move |row| cols.clone().map(move |col| [col, row]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_box_within_another_stays_only_if_one_view_told_them_apart() {
+        let (left, right) = (Rect::new(0.0, 0.0, 100.0, 100.0), Rect::new(50.0, 0.0, 150.0, 100.0));
+        let (outer, inner) = (Rect::new(60.0, 10.0, 90.0, 70.0), Rect::new(70.0, 40.0, 85.0, 65.0));
+        let merged = |seen: &[(Rect, Rect, f32)]| {
+            let sightings = seen.iter().map(|&(view, rect, score)| {
+                let detection = Detection { class_id: 0, score, rect };
+                Sighting { detection, view, in_tile: true, cut: false }
+            });
+            let found = merge(sightings.collect(), ImageSize::square(100), false);
+            found.into_iter().map(|found| found.rect).collect::<Vec<_>>()
+        };
+        assert_eq!(merged(&[(left, outer, 0.9), (right, inner, 0.5)]), [outer]);
+        let both =
+            [(left, outer, 0.9), (left, inner, 0.4), (right, outer, 0.8), (right, inner, 0.5)];
+        assert_eq!(merged(&both), [outer, inner]);
+    }
 }

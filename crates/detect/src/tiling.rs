@@ -59,8 +59,9 @@ impl Tiling {
                 size.width > across.always_whole() || size.height > down.always_whole()
             });
             let view = Rect::new(0.0, 0.0, size.width as f32, size.height as f32);
-            let mut sightings: Vec<_> =
-                large.map(|&detection| Sighting { detection, view, cut: false }).collect();
+            let mut sightings: Vec<_> = large
+                .map(|&detection| Sighting { detection, view, in_tile: false, cut: false })
+                .collect();
 
             let places =
                 (0..down.count).flat_map(|row| (0..across.count).map(move |col| (col, row)));
@@ -96,7 +97,7 @@ fn sighting(
     let rect = Rect::new(x + x1, y + y1, x + x2, y + y2);
     let cut = across.cuts(col, rect.x1, rect.x2)? | down.cuts(row, rect.y1, rect.y2)?;
     let view = Rect::new(x, y, x + across.tile as f32, y + down.tile as f32);
-    Some(Sighting { detection: Detection { rect, ..detection }, view, cut })
+    Some(Sighting { detection: Detection { rect, ..detection }, view, in_tile: true, cut })
 }
 
 /// Evenly spaced tiles along one side of a picture, from edge to edge.

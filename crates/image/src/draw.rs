@@ -33,7 +33,7 @@ pub fn class_color(class_id: usize) -> [u8; 3] {
     })
 }
 
-/// Draws outlines and tags at a size that suits the picture. A tag moves inside its box rather
+/// Draws outlines and tags at a size that suits the picture. A tag moves down rather
 /// than cover another or leave the picture; where that cannot be helped, earlier boxes win.
 pub fn boxes(picture: &mut Picture, boxes: &[LabelledBox]) {
     let size = picture.size();
@@ -56,18 +56,19 @@ pub fn boxes(picture: &mut Picture, boxes: &[LabelledBox]) {
     }
 }
 
-/// The first free place for a tag of `size`: above `rect`, or on one of its first lines.
+/// The first free place for a tag of `size`: above `rect`, in its upper half, or below it.
 fn tag_place(rect: Rect, size: Size, picture: ImageSize, taken: &[Rect]) -> Rect {
     let room = Size::from(picture);
     let x = rect.x1.min(room.width - size.width).max(0.0).round();
-    let on_line = |line: i8| {
-        let y = (rect.y1 + f32::from(line) * size.height).min(room.height - size.height);
-        let y = y.max(0.0).round();
+    let at = |y: f32| {
+        let y = y.min(room.height - size.height).max(0.0).round();
         Rect::new(x, y, x + size.width, y + size.height)
     };
+    let above = at(rect.y1 - size.height);
+    let lines = (0..3u8).map(|line| at(rect.y1 + f32::from(line) * size.height));
+    let inside = lines.take_while(|tag| tag.y2 <= rect.center()[1]);
     let free = |tag: &Rect| taken.iter().all(|other| tag.intersection(*other).is_empty());
-    let mut places = (-1..3).map(on_line).take_while(|tag| tag.y1 < rect.y2);
-    places.find(free).unwrap_or(on_line(-1))
+    std::iter::once(above).chain(inside).chain([at(rect.y2)]).find(free).unwrap_or(above)
 }
 
 /// Black or white, whichever is easier to read on `background`.

@@ -47,7 +47,7 @@ impl From<image::ImageError> for Fault {
         match error {
             image::ImageError::IoError(error) => error.into(),
             image::ImageError::Limits(_) => Self::TooManyBytes,
-            other => Self::Undecodable(other.to_string()),
+            other => Self::Undecodable(other.to_string().trim().to_owned()),
         }
     }
 }
