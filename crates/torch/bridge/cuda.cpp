@@ -4,11 +4,12 @@
 #ifdef GRIDSIGHT_CUDA
 #include <ATen/cuda/CUDAContext.h>
 #include <ATen/cuda/CUDAGraph.h>
-#include <c10/cuda/CUDAGuard.h>
+#include <c10/cuda/CUDAStream.h>
+#include <c10/util/ScopeExit.h>
 
 struct Recording {
   at::cuda::CUDAGraph graph;
-  std::optional<c10::cuda::CUDAStreamGuard> stream;
+  c10::cuda::CUDAStream earlier = c10::cuda::getCurrentCUDAStream();
 };
 #define WITH_CUDA(...) guarded([&] { __VA_ARGS__; })
 #else
@@ -22,18 +23,16 @@ extern "C" Failure gridsight_cuda_generation(int device, int* result) {
 
 extern "C" Failure gridsight_recording_begin(int device, Recording** result) {
   // The default stream cannot be captured.
-  return WITH_CUDA(auto recording = std::make_unique<Recording>();
-                   recording->stream.emplace(c10::cuda::getStreamFromPool(false, device));
+  return WITH_CUDA(c10::cuda::set_device(device);
+                   auto recording = std::make_unique<Recording>();
+                   c10::cuda::setCurrentCUDAStream(c10::cuda::getStreamFromPool(false, device));
                    recording->graph.capture_begin({0, 0}, cudaStreamCaptureModeThreadLocal);
                    *result = recording.release());
 }
 
 extern "C" Failure gridsight_recording_end(Recording* recording) {
-  Failure failure = WITH_CUDA(recording->graph.capture_end());
-#ifdef GRIDSIGHT_CUDA
-  recording->stream.reset();
-#endif
-  return failure;
+  return WITH_CUDA(auto restore = c10::make_scope_exit([&] { c10::cuda::setCurrentCUDAStream(recording->earlier); });
+                   recording->graph.capture_end());
 }
 
 extern "C" Failure gridsight_recording_play(Recording* recording) {

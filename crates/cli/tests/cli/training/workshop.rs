@@ -1,0 +1,81 @@
+//! A scratch folder with a generated dataset, in which the commands run.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use gridsight_testing::output_of;
+use tempfile::TempDir;
+
+pub(super) struct Workshop(TempDir);
+
+impl Workshop {
+    /// With the dataset `data`, made by `gridsight generate` with `flags`.
+    pub(super) fn new(flags: &str) -> Self {
+        let workshop = Self(tempfile::tempdir().unwrap());
+        output_of(&mut workshop.command(&format!("generate data {flags}")));
+        workshop
+    }
+
+    /// With 21 training pictures, on which an epoch takes a moment.
+    pub(super) fn tiny() -> Self {
+        Self::new("--train 21 --val 5 --test 0 --size 96x64 --classes 2")
+    }
+
+    pub(super) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(super) fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub(super) fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_gridsight"));
+        command.args(line.split_whitespace());
+        self.prepare(command)
+    }
+
+    pub(super) fn prepare(&self, mut command: Command) -> Command {
+        // Tests run side by side, and OpenMP's idle threads would spin on each other's cores.
+        command.current_dir(self.0.path()).env("OMP_NUM_THREADS", "1");
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub(super) fn succeed(&self, line: &str) -> String {
+        output_of(&mut self.command(line))
+    }
+
+    /// The message of a command that must end with `status`.
+    pub(super) fn fail(&self, line: &str, status: i32) -> String {
+        message_of(&self.command(line).output().unwrap(), status)
+    }
+
+    /// Waits until the running `child` has made the file `name`.
+    pub(super) fn wait_for(&self, name: &str, child: &mut Child) {
+        let started = Instant::now();
+        while !self.path(name).exists() {
+            assert!(child.try_wait().unwrap().is_none(), "the run ended without making {name}");
+            assert!(started.elapsed() < Duration::from_secs(600), "{name} never appeared");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    pub(super) fn score(&self, run: &str, data: &str, figure: &str) -> f64 {
+        let json = self.succeed(&format!("eval {run}/best.safetensors {data} --split test --json"));
+        serde_json::from_str::<serde_json::Value>(&json).unwrap()[figure].as_f64().unwrap()
+    }
+}
+
+pub(super) fn message_of(output: &Output, status: i32) -> String {
+    let message = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert_eq!(output.status.code(), Some(status), "{message}");
+    assert!(!message.contains("panicked") && !message.contains("frame #"), "{message}");
+    message
+}
+
+pub(super) fn signal(child: &Child, name: &str) {
+    output_of(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]));
+}

@@ -1,0 +1,79 @@
+//! What a run tells its caller.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use gridsight_metrics::CocoScores;
+use serde::{Deserialize, Serialize};
+
+/// Progress, as passed to the callback of [`Trainer::run`](crate::Trainer::run).
+#[derive(Debug, Clone, Copy)]
+pub enum Event<'a> {
+    /// A choice that was made for the caller.
+    Note(&'a str),
+    /// Something was left out, such as a picture that cannot be read.
+    Warning(&'a str),
+    /// Pretrained weights are arriving.
+    Download {
+        /// Bytes so far.
+        received: u64,
+        /// Bytes in all, if the server says.
+        total: Option<u64>,
+    },
+    /// The weights were updated. Only the answer to this event can stop the run.
+    Step {
+        /// The epoch under way, counted from 1.
+        epoch: usize,
+        /// How much of the schedule is done, from 0 to 1.
+        done: f64,
+    },
+    /// An epoch ended.
+    Epoch(&'a Epoch),
+}
+
+pub(crate) type Listener<'a> = &'a mut dyn FnMut(Event<'_>) -> ControlFlow<()>;
+
+/// One epoch's results: a row of `metrics.csv`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Epoch {
+    /// Counted from 1.
+    pub number: usize,
+    /// The run's time at its end.
+    pub seconds: f64,
+    /// The rate of its last update.
+    pub learning_rate: f64,
+    /// The mean of each term, in the order of [`Terms::NAMES`](gridsight_torch::Terms::NAMES).
+    pub losses: [f64; 4],
+    /// Training pictures a second, over all ranks, with loading but without validation.
+    pub images_per_second: f64,
+    /// The share of its training time spent waiting for batches.
+    pub data_wait: f64,
+    /// COCO's AP on the validation pictures, if this epoch was validated.
+    pub ap: Option<f64>,
+    /// Likewise at IoU 0.5.
+    pub ap50: Option<f64>,
+}
+
+/// Why a run ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    /// The schedule is done.
+    Finished,
+    /// Validation stopped improving for `schedule.patience` epochs.
+    NoImprovement,
+    /// A callback asked for it, on this rank or another. The run can be resumed.
+    Stopped,
+}
+
+/// What a run came to.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Summary {
+    /// Why it ended.
+    pub ending: Ending,
+    /// Every epoch, those before a resume included.
+    pub epochs: Vec<Epoch>,
+    /// The best model's epoch and validation scores; `None` if it stopped before any validation.
+    pub best: Option<(usize, CocoScores)>,
+    /// The best model's file, or without one the last model's.
+    pub model: PathBuf,
+}

@@ -1,0 +1,206 @@
+//! Choosing what a recipe leaves open, from the data and the device.
+
+use gridsight_encoding::fit_anchors;
+use gridsight_loader::{Source, box_shapes, choose_input};
+use gridsight_model::{Model, transfer};
+use gridsight_torch::{Algorithm, Compute, Freezing, LearnerSettings};
+
+use crate::error::{Error, Result};
+use crate::event::Listener;
+use crate::start::{Origin, Start};
+use crate::{Event, Recipe};
+
+/// What validating a picture costs, as a share of training on one.
+const VALIDATION_COST: f64 = 0.3;
+/// The share of a run that validation may take.
+const VALIDATION_SHARE: f64 = 0.04;
+/// Besides its pictures, a validation costs about this many batches.
+const VALIDATION_OVERHEAD: f64 = 1.0;
+
+/// What a run has to work with.
+pub(crate) struct Circumstances<'a> {
+    pub(crate) train: &'a dyn Source,
+    pub(crate) validation: &'a dyn Source,
+    pub(crate) compute: Compute,
+    pub(crate) ranks: usize,
+}
+
+impl Circumstances<'_> {
+    /// The recipe with the choices that depend on the first weights made, and the first model.
+    pub(crate) fn choose(
+        &self,
+        recipe: &Recipe,
+        start: Start,
+        listener: Listener<'_>,
+    ) -> Result<(Recipe, Model)> {
+        let (mut recipe, classes) = (recipe.clone(), self.train.classes());
+        let Start { architecture, weights, origin, .. } = start;
+        let usual = architecture.usual_spec();
+        // A detector that already knows these classes has learned them at its own size and anchors.
+        let goes_on = matches!(origin, Origin::Detector) && usual.classes == classes;
+        let input =
+            *recipe.size.get_or_insert_with(|| match goes_on || architecture.has_fixed_input() {
+                true => architecture.input(),
+                false => choose_input(self.train, architecture.stride(), usual.resize),
+            });
+        let shapes = box_shapes(self.train, input, usual.resize);
+        if shapes.is_empty() {
+            return Err(Error::NoBoxes);
+        }
+        let mut note = |text: String| {
+            let _ = listener(Event::Note(&text));
+        };
+        let mut anchors = Vec::new();
+        if *recipe.fit_anchors.get_or_insert(!goes_on) && architecture.anchor_count() > 0 {
+            let fit = fit_anchors(&shapes, architecture.anchor_count(), 0);
+            note(format!(
+                "fitted {} anchors, with a mean IoU of {:.2}",
+                fit.anchors.len(),
+                fit.mean_iou
+            ));
+            anchors = fit.anchors;
+        }
+        let spec = architecture.spec(
+            classes.into(),
+            input,
+            Some(&anchors[..]).filter(|it| !it.is_empty()),
+        )?;
+        let (model, layers) = transfer(&weights, &spec, recipe.seed.into())?;
+        note(match &origin {
+            Origin::Random => "starting from random weights".into(),
+            _ if layers.kept.is_empty() => return Err(Error::NothingFits(recipe.model)),
+            Origin::ImageNet(name) => format!("starting from the ImageNet backbone {name}"),
+            Origin::Detector => layers.to_string(),
+        });
+        recipe.freeze_stride.get_or_insert(if matches!(origin, Origin::ImageNet(_)) {
+            4
+        } else {
+            0
+        });
+        recipe.loss = Some(recipe.loss_for(&spec.graph.outputs()[0].head));
+        self.choose_schedule(&mut recipe);
+        Ok((recipe, model))
+    }
+
+    fn choose_schedule(&self, recipe: &mut Recipe) {
+        let pictures = self.train.len();
+        // Larger sets have steps to spare for larger batches, which a GPU needs to be busy.
+        let largest = if self.compute.device.is_cuda() { 64 } else { 16 };
+        let batch =
+            (pictures / 128).next_power_of_two().clamp(8, largest).next_multiple_of(self.ranks);
+        let batch = *recipe.batch.get_or_insert(batch);
+        if recipe.seconds.is_none() {
+            // Ten times the pictures get about three times the steps.
+            recipe
+                .epochs
+                .get_or_insert(((2000.0 / (pictures as f64).sqrt()) as usize).clamp(30, 500));
+        }
+        let scale = (batch * recipe.accumulate) as f64 / 8.0;
+        recipe.schedule.learning_rate.get_or_insert(match recipe.optimizer.algorithm {
+            Algorithm::AdamW => 0.002 * scale.sqrt().min(2.0),
+            Algorithm::Sgd => 0.001,
+        });
+        let epochs =
+            self.validation_cost(batch) / VALIDATION_SHARE / pictures.div_ceil(batch) as f64;
+        recipe.schedule.validate_every.get_or_insert(epochs.ceil() as usize);
+    }
+
+    /// In batches.
+    fn validation_cost(&self, batch: usize) -> f64 {
+        VALIDATION_OVERHEAD + VALIDATION_COST * self.validation.len() as f64 / batch as f64
+    }
+}
+
+/// A recipe with nothing left open, in the terms that the loop needs.
+pub(crate) struct Plan {
+    pub(crate) recipe: Recipe,
+    /// Over all ranks.
+    pub(crate) batch: usize,
+    pub(crate) learning_rate: f64,
+    pub(crate) validate_every: usize,
+    /// An estimate, in batches.
+    pub(crate) validation_cost: f64,
+    pub(crate) learner: LearnerSettings,
+    ranks: usize,
+}
+
+impl Plan {
+    pub(crate) fn new(
+        recipe: Recipe,
+        model: &Model,
+        circumstances: &Circumstances<'_>,
+    ) -> Result<Self> {
+        let (batch, ranks) = (recipe.batch.unwrap_or(1), circumstances.ranks);
+        Ok(Self {
+            batch,
+            learning_rate: recipe.schedule.learning_rate.unwrap_or_default(),
+            validate_every: recipe.schedule.validate_every.unwrap_or(1),
+            validation_cost: circumstances.validation_cost(batch),
+            learner: learner_settings(
+                &recipe,
+                model,
+                circumstances.compute,
+                batch.div_ceil(ranks),
+            )?,
+            ranks,
+            recipe,
+        })
+    }
+
+    pub(crate) fn describe(&self, model: &Model) -> String {
+        let epochs = self
+            .recipe
+            .epochs
+            .map(|epochs| format!("{epochs} epoch{}", if epochs == 1 { "" } else { "s" }));
+        let limits: Vec<_> = epochs
+            .into_iter()
+            .chain(self.recipe.seconds.map(|seconds| format!("{seconds} s")))
+            .collect();
+        let ranks =
+            if self.ranks > 1 { format!(", over {} ranks", self.ranks) } else { String::new() };
+        format!(
+            "training {} at {} for {}, in batches of {}, on {}{ranks}",
+            self.recipe.model,
+            model.input(),
+            limits.join(" or "),
+            self.batch,
+            self.learner.compute,
+        )
+    }
+}
+
+/// How `recipe` has one process learn `model`, from `batch` pictures at a time.
+pub(crate) fn learner_settings(
+    recipe: &Recipe,
+    model: &Model,
+    compute: Compute,
+    batch: usize,
+) -> Result<LearnerSettings> {
+    let (graph, input) = (model.graph(), model.input());
+    let finest_rows =
+        input.height.checked_div(recipe.freeze_stride.unwrap_or(0)).unwrap_or(u32::MAX) as usize;
+    // A pooled side branch, such as squeeze-and-excitation, has one row whatever its stage.
+    let is_frozen = |(shape, in_backbone): &(gridsight_model::Shape, bool)| {
+        *in_backbone && (shape.rows >= finest_rows || shape.rows * shape.cols == 1)
+    };
+    let nodes = graph
+        .shapes(input)?
+        .into_iter()
+        .zip(graph.backbone())
+        .skip(1)
+        .take_while(is_frozen)
+        .count()
+        + 1;
+    // In a network of one line, that line is all backbone, and its head must still learn.
+    let last_with_weights = graph.parameters(input)?.last().map_or(0, |parameter| parameter.node);
+    Ok(LearnerSettings {
+        compute,
+        batch,
+        freezing: Freezing {
+            nodes: nodes.min(last_with_weights),
+            statistics: recipe.freeze_statistics,
+        },
+        loss: recipe.loss_for(&graph.outputs()[0].head),
+        optimizer: recipe.optimizer,
+    })
+}
