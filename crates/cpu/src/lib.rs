@@ -10,7 +10,3 @@ mod plan;
 pub use backend::{CpuBackend, StepProfile};
 pub use error::Error;
 pub use options::{InstructionSet, Options};
-
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(format!("GS_{name}")).map_or(default, |value| value.parse().unwrap())
-}

@@ -14,8 +14,8 @@ const INSTRUCTIONS_VARIABLE: &str = "GRIDSIGHT_INSTRUCTIONS";
 /// How a [`CpuBackend`](crate::CpuBackend) runs.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
-    /// [`Precision::F32`] keeps to f32. Every other value lets large layers multiply in the
-    /// engine's one 16-bit format, scaled integers, on processors where that is faster.
+    /// [`Precision::F32`] keeps to f32. `F16` lets large matrix products run in scaled 16-bit
+    /// integers, and `Auto` and `Bf16` also allow bf16, each on processors where it is faster.
     pub precision: Precision,
     /// The vector instructions. By default they are those that `GRIDSIGHT_INSTRUCTIONS` names,
     /// else the best that the processor has.

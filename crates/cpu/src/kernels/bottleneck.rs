@@ -7,6 +7,7 @@ use super::activation::activate;
 use super::buffer::Buffer;
 use super::depthwise::{Band, ChannelFilters};
 use super::matrix::Format;
+use super::multiply::Lookahead;
 use super::product::{Product, Target};
 use super::{Destination, Filter, Kernel, Processor, Rows, Task, View, spaced};
 
@@ -46,10 +47,7 @@ impl Bottleneck {
             project: project.map(pack),
             input,
             output,
-            chunk: crate::tune("CHUNK", CHUNK_PIXELS)
-                .div_ceil(output.view.shape.cols)
-                .next_multiple_of(2)
-                .min(MOST_ROWS),
+            chunk: CHUNK_PIXELS.div_ceil(output.view.shape.cols).next_multiple_of(2).min(MOST_ROWS),
             zeros: Buffer::zeroed(input.shape.cols * input.stride.max(spaced(depthwise.outputs()))),
         }
     }
@@ -75,7 +73,12 @@ impl Bottleneck {
             // SAFETY: the run is inside both the input and the ring.
             unsafe {
                 let operand = expand.operand(from, run * cols, spare);
-                expand.apply(&operand, expand.panels(), Target::plain(ring.skip(slot * cols, 0)));
+                expand.apply(
+                    &operand,
+                    expand.panels(),
+                    Target::plain(ring.skip(slot * cols, 0)),
+                    Lookahead::WEIGHTS,
+                );
             }
             rows.start += run;
         }
@@ -149,7 +152,7 @@ impl Kernel for Bottleneck {
             match &self.project {
                 Some(project) => {
                     let operand = project.operand(filtered, pixels, spare);
-                    project.apply(&operand, project.panels(), target);
+                    project.apply(&operand, project.panels(), target, Lookahead::WEIGHTS);
                 }
                 None => {
                     activate(self.depthwise.processor, target.then, target.rows, [pixels, channels])

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::matrix::Format;
-use super::multiply::Operand;
+use super::multiply::{Lookahead, Operand};
 use super::product::{Product, Target};
 use super::quantize::quantize_rows;
 use super::simd::{Vectors, vectorized};
@@ -142,10 +142,12 @@ impl Kernel for Convolution {
         let pixels = task.share(0, self.output.view.pixels());
         let product = &self.products[pixels.start % self.products.len()];
         let target = Target::new(task, &self.output, pixels.start);
+        let lead = (self.window.size[0] - 1) * self.input.shape.cols;
+        let ahead = Lookahead::input(task, &self.input, lead, &product.matrix, pixels.len());
         // SAFETY: the task has at most `block` pixels, and alone writes their share of the panels.
         unsafe {
             let operand = self.operand(task, product, pixels);
-            product.apply(&operand, task.share(1, product.panels().len()), target);
+            product.apply(&operand, task.share(1, product.panels().len()), target, ahead);
         }
     }
 }

@@ -51,14 +51,16 @@ pub(super) struct Matrix {
     words: Buffer,
 }
 
+/// Gets a panel's real columns, its width, and zeros as `[planes][depth][width]` to write into.
+type Fill<'a> = dyn Fn(Range<usize>, usize, &mut [f32]) + Sync + 'a;
+
 impl Matrix {
-    /// Packs `[planes, depth, columns]` weights. For each panel, `fill` gets its real columns, its
-    /// width, and zeros as `[planes][depth][width]` to write the weights into.
+    /// Packs `[planes, depth, columns]` weights, which `fill` gives a panel at a time.
     pub(super) fn pack(
         processor: Processor,
         format: Format,
         [planes, depth, columns]: [usize; 3],
-        fill: &(dyn Fn(Range<usize>, usize, &mut [f32]) + Sync),
+        fill: &Fill<'_>,
     ) -> Self {
         /// Below this many weights, waking other threads costs more than they save.
         const PARALLEL_WEIGHTS: usize = 1 << 17;
@@ -128,6 +130,16 @@ impl Matrix {
     /// The multiplications for one row of values in every plane.
     pub(super) fn weights(&self) -> usize {
         self.planes * self.depth * self.panels.last().map_or(0, |panel| panel.end)
+    }
+
+    /// The rows of words in all planes of all panels.
+    pub(super) fn word_rows(&self) -> usize {
+        self.panels.len() * self.planes * self.format.words(self.depth)
+    }
+
+    /// The most columns that a panel can have.
+    pub(super) fn widest(&self) -> usize {
+        self.processor.widest_panel() * self.processor.lanes()
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -2,10 +2,10 @@
 
 use fearless_simd::prelude::*;
 
-use super::Rows;
 use super::activation::Ramp;
 use super::matrix::{Format, Matrix};
 use super::simd::{Vectors, prefetch, vectorized};
+use super::{Rows, Task, View};
 
 /// Weights of more bytes than this do not stay in a core's own cache from one use to the next.
 const CACHED_BYTES: usize = 256 << 10;
@@ -58,19 +58,51 @@ impl Sink {
     }
 }
 
+/// Memory that is fetched a little at a time during products, so that it is in cache when needed.
+#[derive(Clone, Copy)]
+pub(super) struct Lookahead {
+    next: *const u8,
+    /// The bytes to move on for each row of weights that a strip reads.
+    pace: usize,
+}
+
+impl Lookahead {
+    /// Fetches the weights that are stored after those in use.
+    pub(super) const WEIGHTS: Option<Self> = None;
+
+    /// Fetches what the task after this one reads from `input`, while `count` rows are multiplied
+    /// by all of `matrix`. The tasks go through the input in order, `lead` pixels ahead of their
+    /// outputs. If the weights are too large to stay in cache, they are fetched instead.
+    pub(super) fn input(
+        task: &Task,
+        input: &View,
+        lead: usize,
+        matrix: &Matrix,
+        count: usize,
+    ) -> Option<Self> {
+        if matrix.bytes() > CACHED_BYTES {
+            return Self::WEIGHTS;
+        }
+        let pixels = task.share(0, input.pixels());
+        let height = if 2 * matrix.panels[0].len() <= matrix.widest() { 10 } else { 6 };
+        let reads = count.div_ceil(height) * matrix.word_rows();
+        Some(Self {
+            next: task.rows(input).at(pixels.end + lead, 0).cast(),
+            pace: (4 * pixels.len() * input.stride).div_ceil(reads).min(64),
+        })
+    }
+}
+
 struct Job<'a> {
     operand: &'a Operand,
     sink: &'a Sink,
     weights: *const f32,
     /// The words in each piece of a row.
     words: usize,
-    /// The weights to fetch next, and how many bytes to move on for each word of a row.
-    ahead: *const u8,
-    pace: usize,
+    ahead: Lookahead,
 }
 
-/// Multiplies `operand` by one plane of one panel of `matrix`. Meanwhile it fetches the weights
-/// that are stored next, at a pace that spreads the traffic over the whole product.
+/// Multiplies `operand` by one plane of one panel of `matrix`, and meanwhile moves `ahead` on.
 ///
 /// # Safety
 /// `operand` has rows of the matrix's depth and format. `sink` has as many rows, of the panel's
@@ -81,24 +113,27 @@ pub(super) unsafe fn multiply(
     [panel, plane]: [usize; 2],
     operand: &Operand,
     sink: &Sink,
+    ahead: &mut Option<Lookahead>,
 ) {
     let (weights, width) = (matrix.plane(panel, plane), matrix.panels[panel].len());
     let words = matrix.format.words(matrix.depth);
-    let streamed = matrix.bytes() > CACHED_BYTES;
+    let next_weights = || Lookahead {
+        next: weights.as_ptr_range().end.cast(),
+        pace: match matrix.bytes() > CACHED_BYTES {
+            true => (4 * width).div_ceil(operand.count.div_ceil(6)).min(64),
+            false => 0,
+        },
+    };
     let mut job = Job {
         operand,
         sink,
         weights: weights.as_ptr(),
         words: if operand.pieces == 1 { words } else { words / operand.pieces },
-        ahead: weights.as_ptr_range().end.cast(),
-        pace: if streamed {
-            (4 * width).div_ceil(operand.count.div_ceil(6).max(1)).min(64)
-        } else {
-            0
-        },
+        ahead: ahead.unwrap_or_else(next_weights),
     };
     // SAFETY: passed on to the caller.
-    unsafe { dispatch(matrix, width, &mut job) }
+    unsafe { dispatch(matrix, width, &mut job) };
+    *ahead = ahead.and(Some(job.ahead));
 }
 
 unsafe fn dispatch(matrix: &Matrix, width: usize, job: &mut Job<'_>) {
@@ -198,8 +233,8 @@ unsafe fn strip<S: Vectors, const FORMAT: u8, const HEIGHT: usize, const WIDTH: 
                 }
                 weights = weights.add(WIDTH * S::LANES);
                 if WIDTH > 1 {
-                    prefetch(ahead);
-                    ahead = ahead.wrapping_add(job.pace);
+                    prefetch(ahead.next);
+                    ahead.next = ahead.next.wrapping_add(ahead.pace);
                 }
                 for y in 0..HEIGHT {
                     let value = simd.splat(

@@ -7,7 +7,7 @@ use gridsight_model::Activation;
 use super::activation::{Ramp, activate};
 use super::buffer::Buffer;
 use super::matrix::{Format, Matrix};
-use super::multiply::{Operand, Sink, multiply};
+use super::multiply::{Lookahead, Operand, Sink, multiply};
 use super::quantize::quantize_rows;
 use super::{Destination, Filter, LINE, Processor, Rows, Task, spaced};
 
@@ -86,7 +86,13 @@ impl Product {
     ///
     /// # Safety
     /// `operand` suits the matrix, and that part of `target` is the caller's to write.
-    pub(super) unsafe fn apply(&self, operand: &Operand, panels: Range<usize>, target: Target) {
+    pub(super) unsafe fn apply(
+        &self,
+        operand: &Operand,
+        panels: Range<usize>,
+        target: Target,
+        mut ahead: Option<Lookahead>,
+    ) {
         for panel in panels {
             let columns = &self.matrix.panels[panel];
             let sink = Sink {
@@ -98,7 +104,7 @@ impl Product {
             let extent = [operand.count, columns.len()];
             // SAFETY: passed on to the caller.
             unsafe {
-                multiply(&self.matrix, [panel, 0], operand, &sink);
+                multiply(&self.matrix, [panel, 0], operand, &sink, &mut ahead);
                 // The plan never puts a residual after a curve.
                 activate(self.matrix.processor, self.curve, sink.rows, extent);
                 activate(self.matrix.processor, target.then, sink.rows, extent);

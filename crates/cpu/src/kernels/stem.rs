@@ -8,7 +8,7 @@ use gridsight_model::Shape;
 
 use super::activation::activate;
 use super::matrix::Format;
-use super::multiply::Operand;
+use super::multiply::{Lookahead, Operand};
 use super::product::{Product, Target};
 use super::quantize::{ROUNDER, ROW_LENGTH};
 use super::simd::{Vectors, vectorized};
@@ -149,7 +149,7 @@ impl Stem {
             piece_stride: lines.stride,
         };
         // SAFETY: the padded lines hold the window of every pixel of the convolution's row.
-        unsafe { self.product.apply(&operand, self.product.panels(), target) };
+        unsafe { self.product.apply(&operand, self.product.panels(), target, Lookahead::WEIGHTS) };
     }
 
     unsafe fn convolve_and_pool(&self, lines: Rows, target: Target) {

@@ -41,17 +41,20 @@ impl Target {
     /// another pass over the wide tensor between them, which bf16 saves.
     pub(super) fn projection_format(self, depthwise: &Weighted, project: &Weighted) -> Format {
         let fits = project.inputs.is_multiple_of(2) && is_ramp(depthwise.activation);
-        if self.bf16 && fits && crate::tune("BF", 1) == 1 { Format::Bf16 } else { project.format }
+        if self.bf16 && fits { Format::Bf16 } else { project.format }
     }
 
     /// The format for a product of `taps` × `inputs` values by `outputs` filters. Rounding the
     /// values costs time for each input, and scaling the sums for each output, so small products
     /// are faster in f32.
     pub(super) fn format(self, inputs: usize, taps: usize, outputs: usize) -> Format {
+        // What integers cost, in multiplications that must be halved to make up for it.
+        const PER_INPUT: usize = 14;
+        const PER_OUTPUT: usize = 10;
+        const PER_ROW: usize = 400;
         let depth = inputs * taps;
         let fits = inputs.is_multiple_of(LINE) && depth <= DEEPEST_INTEGER_PRODUCT;
-        let pays = depth * outputs
-            >= crate::tune("IN", 14) * depth + crate::tune("OUT", 10) * outputs + 400;
+        let pays = depth * outputs >= PER_INPUT * depth + PER_OUTPUT * outputs + PER_ROW;
         if self.integers && fits && pays { Format::Integer } else { Format::Float }
     }
 
@@ -65,12 +68,12 @@ impl Target {
             return direct;
         }
         let format = self.format(inputs, 1, outputs);
-        // In units of one multiplication. A weight costs as much to fetch as to use on a few
-        // dozen tiles. f32 counts it higher, which keeps the largest layers' memory down.
+        // In units of one multiplication. A weight costs as much to fetch as to use on a dozen
+        // tiles. f32 counts it higher, which keeps the largest layers' memory down.
         let cost = |tiles: usize, points: usize, format, transform: usize| {
             let (halving, fetch) = match format {
-                Format::Float => (1, crate::tune("FETCH", 22)),
-                Format::Integer | Format::Bf16 => (2, crate::tune("IFETCH", 12)),
+                Format::Float => (1, 22),
+                Format::Integer | Format::Bf16 => (2, 12),
             };
             points * ((tiles + fetch) * inputs * outputs / halving + tiles * transform)
         };

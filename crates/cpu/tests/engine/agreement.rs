@@ -9,9 +9,7 @@ use gridsight_model::{Activation, Builder, Conv, Model, Op, Pool};
 use ndarray::Axis;
 
 use crate::interpreter::interpret;
-use crate::networks::{Sketch, assert_close, noise, outputs, random_model};
-
-const SEEDS: u64 = 160;
+use crate::networks::{SEEDS, Sketch, assert_close, noise, outputs, random_model};
 
 /// Runs two images, so that the second finds the arena dirty. Returns the labels of the steps.
 fn check(model: &Model, case: &str) -> Vec<String> {

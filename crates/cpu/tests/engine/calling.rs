@@ -54,7 +54,10 @@ fn a_frame_finishes_while_the_rest_of_the_pool_is_blocked() {
     let pool = ThreadPoolBuilder::new().num_threads(2).build().unwrap();
     let barrier = Arc::new(Barrier::new(2));
     let blocker = barrier.clone();
-    pool.spawn(move || (0..2).for_each(|_| drop(blocker.wait())));
+    pool.spawn(move || {
+        blocker.wait();
+        blocker.wait();
+    });
     barrier.wait();
     let found = pool.install(|| outputs(&backend, &images));
     barrier.wait();

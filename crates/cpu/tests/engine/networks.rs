@@ -11,6 +11,9 @@ use ndarray::{Array3, Array4, ArrayD};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+/// Between them, the [random models](random_model) of this many seeds use every op and activation.
+pub(crate) const SEEDS: u64 = 160;
+
 const ACTIVATIONS: [Activation; 15] = [
     Linear,
     Relu,
@@ -213,7 +216,7 @@ impl Sketch {
     }
 }
 
-/// A small network of odd sizes. Between them, a few hundred seeds use every op and activation.
+/// A small network of odd sizes.
 pub(crate) fn random_model(seed: u64) -> Model {
     let mut sizes = ChaCha8Rng::seed_from_u64(!seed);
     let mut sketch = Sketch::new(seed, sizes.random_range(1..=26), sizes.random_range(1..=26));
@@ -243,8 +246,13 @@ pub(crate) fn with_random_weights(spec: Spec, seed: u64) -> Model {
             Role::Bias | Role::Shift | Role::Mean => -0.3..0.3,
             Role::Scale | Role::Variance => 0.7..1.3,
         };
-        let tensor =
-            ArrayD::from_shape_simple_fn(parameter.shape, || random.random_range(range.clone()));
+        // Repeating a prime number of values is quick, and never gives two filters the same ones.
+        let count = parameter.values();
+        let drawn: Vec<f32> =
+            (0..count.min(30_011)).map(|_| random.random_range(range.clone())).collect();
+        let mut values = drawn.repeat(count.div_ceil(drawn.len()));
+        values.truncate(count);
+        let tensor = ArrayD::from_shape_vec(parameter.shape, values).unwrap();
         weights.insert(&node.name, parameter.role, tensor);
     }
     Model::new(spec, weights).unwrap()

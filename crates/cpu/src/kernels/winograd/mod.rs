@@ -15,7 +15,7 @@ use gridsight_model::Activation;
 use super::activation::{Ramp, activate};
 use super::buffer::Buffer;
 use super::matrix::{Format, Matrix};
-use super::multiply::{Operand, Sink, multiply};
+use super::multiply::{Lookahead, Operand, Sink, multiply};
 use super::product::Target;
 use super::quantize::quantize_rows;
 use super::simd::vectorized;
@@ -75,13 +75,12 @@ pub(crate) fn winograd(
         input,
         output,
     });
-    // Threads divide whichever is larger, weights or tiles, and all read the other.
-    if filter.outputs() * crate::tune("SHARE", 10) > tiles * 10 {
+    // Where the weights far outweigh the tiles, threads divide the weights and share the tiles.
+    if filter.outputs() > 3 * tiles {
         vec![Box::new(SharedInput(layer.clone())), Box::new(SharedProducts(layer))]
     } else {
         let words = side * side * (layer.row_words() + layer.panel_width());
-        let block =
-            (crate::tune("WBLOCK", BLOCK_WORDS) / words / 6 * 6).clamp(crate::tune("WMIN", 18), 60);
+        let block = (BLOCK_WORDS / words / 6 * 6).clamp(18, 60);
         vec![Box::new(Fused { layer, block })]
     }
 }
@@ -185,7 +184,13 @@ impl Layer {
     }
 
     /// Computes the task's share of the output channels for `tiles`, which `from` starts with.
-    unsafe fn finish(&self, task: &Task, tiles: Range<usize>, from: Transformed) {
+    unsafe fn finish(
+        &self,
+        task: &Task,
+        tiles: Range<usize>,
+        from: Transformed,
+        mut ahead: Option<Lookahead>,
+    ) {
         let target = Target::new(task, &self.output, 0);
         for panel in task.share(1, self.matrix.panels.len()) {
             let channels = &self.matrix.panels[panel];
@@ -200,7 +205,7 @@ impl Layer {
                 let sink =
                     Sink::plain(Rows { first: products.at(point, 0), stride: channels.len() });
                 // SAFETY: `scratch` counts a panel's products for these tiles.
-                unsafe { multiply(&self.matrix, [panel, point], &operand, &sink) };
+                unsafe { multiply(&self.matrix, [panel, point], &operand, &sink, &mut ahead) };
             }
             for (index, tile) in tiles.clone().enumerate() {
                 let points = products.skip(0, index * channels.len());
@@ -265,7 +270,9 @@ impl Kernel for Fused {
         // SAFETY: the task has at most `block` tiles, for which `scratch` has room.
         unsafe {
             layer.transform(task, tiles.clone(), transformed);
-            layer.finish(task, tiles, transformed);
+            let lead = (layer.side - 2) * layer.input.shape.cols;
+            let ahead = Lookahead::input(task, &layer.input, lead, &layer.matrix, tiles.len());
+            layer.finish(task, tiles, transformed, ahead);
         }
     }
 }
@@ -316,6 +323,6 @@ impl Kernel for SharedProducts {
         let (layer, tiles) = (&self.0, task.share(0, self.0.tiles));
         let transformed = layer.transformed(task.handover, layer.tiles).skip(tiles.start);
         // SAFETY: the step before filled the handover, and the task has at most `BLOCK` tiles.
-        unsafe { layer.finish(task, tiles, transformed) };
+        unsafe { layer.finish(task, tiles, transformed, Lookahead::WEIGHTS) };
     }
 }
