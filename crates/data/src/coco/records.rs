@@ -68,7 +68,8 @@ impl Category {
     }
 
     pub(crate) fn name(&self) -> String {
-        self.name.as_ref().map_or_else(|| self.id.0.to_string(), ImageId::to_string)
+        let name = self.name.as_ref().map(|name| name.to_string().trim().to_owned());
+        name.filter(|name| !name.is_empty()).unwrap_or_else(|| self.id.0.to_string())
     }
 }
 

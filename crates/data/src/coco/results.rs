@@ -130,6 +130,13 @@ impl Results {
                 }
             }
         }
+        let known = || {
+            let known = dataset.category_ids.iter().zip(&dataset.classes);
+            some_of(known.map(|(id, name)| format!("{id} for {name}")))
+        };
+        if own.is_empty() && dataset.format != Some(Format::Coco) && dataset.classes.len() > 1 {
+            notes.push(format!("category ids are taken to be {}; if not, give --names", known()));
+        }
         if elsewhere > 0 {
             let results = count(elsewhere, "result");
             notes.push(format!(
@@ -138,14 +145,16 @@ impl Results {
             ));
         }
         if strange > 0 {
-            let known = dataset.category_ids.iter().zip(&dataset.classes);
-            let known = some_of(known.map(|(id, name)| format!("{id} for {name}")));
             let (ids, results) = (some_of(&strange_ids), count(strange, "result"));
             // Only ids that a COCO file fixes are sure to mean the same on both sides.
             let is_agreed =
                 dataset.format == Some(Format::Coco) && by_sample.iter().any(|it| !it.is_empty());
             if !is_agreed && own.is_empty() {
-                return Err(Error::UnknownCategory { path: self.path.clone(), ids, known });
+                return Err(Error::UnknownCategory {
+                    path: self.path.clone(),
+                    ids,
+                    known: known(),
+                });
             }
             let unmatched = own.iter().filter(|category| strange_ids.contains(&category.id.0));
             let names = unmatched.map(Category::name).reduce(|all, name| all + ", " + &name);

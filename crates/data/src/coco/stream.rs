@@ -176,6 +176,10 @@ impl<'a> Stream<'a> {
     fn syntax_error(&self, cause: &serde_json::Error) -> Error {
         let text = cause.to_string();
         let message = text.rsplit_once(" at line ").map_or(&*text, |(message, _)| message);
+        let message = match message {
+            "expected value" => "expected a value; JSON allows no NaN or Infinity",
+            other => other,
+        };
         let line = self.line.saturating_add(cause.line().saturating_sub(1) as u32);
         Error::invalid(self.path, Some(line), message)
     }
@@ -211,6 +215,10 @@ impl<T: DeserializeOwned> Run<T> {
         let outcome = loop {
             if end >= stop {
                 break Outcome::Reached;
+            }
+            if window[end] == b']' {
+                end += 1;
+                break Outcome::Closed;
             }
             let (item, length) = match first_value(&window[end..]) {
                 Ok(Some(found)) => found,
@@ -307,7 +315,8 @@ mod tests {
     #[test]
     fn faults_name_their_line() {
         let message = |text: &str| read(text.as_bytes()).unwrap_err().to_string();
-        assert_eq!(message("[{},\n{\n\"a\": NaN}]"), "a.json:3: expected value");
+        assert!(message("[{},\n{\n\"a\": NaN}]").starts_with("a.json:3: expected a value"));
+        assert_eq!(read(b"[{}, ]").unwrap().len(), 1);
         assert_eq!(message("[{},\n{\"a\": 1"), "a.json:2: the JSON is cut off");
     }
 }

@@ -117,7 +117,7 @@ fn is_manifest(file: &Path) -> bool {
         let lines = text.split(['\n', '\r']).filter_map(|line| line.split_once([':', '=']));
         lines.into_iter().any(|(key, _)| keys.contains(&key.trim().trim_matches('"')))
     };
-    has(keys) && has(&["train", "val", "valid", "test"])
+    has(keys) && has(&["train", "Train", "val", "valid", "Validation", "test"])
 }
 
 fn coco_files<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Vec<&'a PathBuf> {
@@ -125,12 +125,12 @@ fn coco_files<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Vec<&'a PathBuf> 
         ["captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_"];
     const KEYS: [&str; 4] = ["\"images\"", "\"annotations\"", "\"categories\"", "\"licenses\""];
     let is_coco = |file: &&PathBuf| {
-        let start = start_of(file);
-        // Label Studio's notes.json lists categories and nothing else.
-        start.trim_start().starts_with('{')
-            && (KEYS.iter().any(|key| start.contains(key))
-                || name_of(file).starts_with("instances_"))
-            && name_of(file) != "notes.json"
+        let (name, start) = (name_of(file), start_of(file));
+        // A damaged file with such a name must be an error, and not a split that is missed.
+        let is_named_so = name.starts_with("instances_") || name.ends_with(".coco.json");
+        // Results are a list, and Label Studio's notes.json has categories and nothing else.
+        let is_other = start.trim_start().starts_with('[') || name == "notes.json";
+        !is_other && (is_named_so || KEYS.iter().any(|key| start.contains(key)))
     };
     let files = files.filter(|file| !OTHER_TASKS.iter().any(|it| name_of(file).starts_with(it)));
     files.filter(is_coco).collect()
@@ -154,5 +154,7 @@ fn holds_yolo_labels(folder: &Path, files: &[&PathBuf], tree: &Tree) -> bool {
     // Labels that are all empty or all malformed still deserve their own error.
     let name = loose_name_of(files[0]);
     let is_in_labels = folder.iter().rev().take(2).any(|it| it.eq_ignore_ascii_case("labels"));
-    is_in_labels && tree.pictures.iter().any(|picture| loose_name_of(picture) == name)
+    let is_numeric = start_of(files[0]).starts_with(|c: char| c.is_ascii_digit());
+    (is_in_labels || is_numeric)
+        && tree.pictures.iter().any(|picture| loose_name_of(picture) == name)
 }

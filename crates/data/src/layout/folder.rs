@@ -9,10 +9,10 @@ use super::pairing::{Pairing, Placed};
 use super::tree::{Tree, folder_of};
 use super::words::{has_extension, loose_name, loose_name_of, names_pictures, split_of_list};
 use crate::assemble::{Log, UNDIVIDED};
-use crate::text::lines;
+use crate::text::{lines, read_list};
 use crate::wording::{count, quoted};
 use crate::yolo::rows::may_be_labels;
-use crate::{Error, Problem, ProblemKind, limits};
+use crate::{Error, Problem, ProblemKind};
 
 /// A picture that belongs to the dataset.
 #[derive(Debug, Clone)]
@@ -99,7 +99,7 @@ fn apply_lists(root: &Path, members: &mut [Member], log: &mut Log) -> Result<(),
     }
     let find = |entry: &str| by_stem.get(entry).or_else(|| by_name.get(&loose_name(entry)));
     for (split, list) in lists {
-        for (number, line) in lines(&gridsight_files::read_text(&list, limits::LIST_BYTES)?) {
+        for (number, line) in lines(&read_list(&list)?) {
             // Some lists follow the name with a flag or with the label file.
             let entry = [line, line.split_whitespace().next().unwrap_or(line)];
             let Some((entry, found)) = entry.into_iter().find_map(|it| Some((it, find(it)?)))

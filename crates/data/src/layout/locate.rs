@@ -71,8 +71,8 @@ pub(crate) fn label_folders(folder: &Path) -> Vec<PathBuf> {
     let named = folder.ancestors().take(6).find(|above| names_pictures(&name_of(above)));
     if let Some(pictures) = named {
         let (name, inner) = (name_of(pictures), folder.strip_prefix(pictures).unwrap_or(folder));
-        let names = [name.replace("images", "labels"), "Labels".into()];
-        let names = names.iter().map(String::as_str).chain(LABEL_WORDS).filter(|it| *it != name);
+        let own = name.replace("images", "labels");
+        let names = [own.as_str()].into_iter().chain(LABEL_WORDS).filter(|it| *it != name);
         folders.extend(names.map(|name| tidy(&pictures.with_file_name(name).join(inner))));
     }
     folders.push(folder.join("labels"));
@@ -80,4 +80,10 @@ pub(crate) fn label_folders(folder: &Path) -> Vec<PathBuf> {
         folders.push(folder.with_file_name("labels").join(name));
     }
     folders
+}
+
+/// Those of [`label_folders`] that exist, perhaps as `valid` for `val`.
+pub(crate) fn parallel_label_folders(folder: &Path) -> Vec<PathBuf> {
+    let existing = |wanted: PathBuf| descend(wanted.parent()?, &[wanted.file_name()?]);
+    label_folders(folder).into_iter().filter_map(existing).filter(|found| found.is_dir()).collect()
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use unicode_normalization::UnicodeNormalization;
 
 /// Folder names, or words in them, that mean "the pictures".
-pub(crate) const PICTURE_WORDS: [&str; 8] =
-    ["images", "jpegimages", "image", "imgs", "img", "pngimages", "pictures", "photos"];
+pub(crate) const PICTURE_WORDS: [&str; 9] =
+    ["images", "jpegimages", "image", "imgs", "img", "pngimages", "pictures", "pics", "photos"];
 /// The same for "the labels".
 pub(crate) const LABEL_WORDS: [&str; 9] =
     ["labels", "annotations", "label", "annotation", "xmls", "xml", "anns", "annots", "txt"];

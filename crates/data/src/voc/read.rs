@@ -43,10 +43,11 @@ pub(crate) fn read(
     report_unpaired(&pairing, log);
 
     let members = members(root, &pairing, log)?;
-    let has_pictures = part.sought.is_none();
     let read_member = |member: &Member| {
         let labels = member.label.map(|label| (&*files[label], &documents[label]));
-        read_picture(member.picture, has_pictures, labels, &class_ids)
+        let is_sized = labels.is_some_and(|(_, document)| document.size.is_some());
+        let probe = request.need != Pictures::Unread || !is_sized;
+        read_picture(member.picture, probe, labels, &class_ids)
     };
     let readings: Vec<_> = members.par_iter().map(read_member).collect();
     for (reading, member) in readings.into_iter().zip(&members) {
@@ -97,13 +98,13 @@ fn class_names(root: &Path, documents: &[Document]) -> Result<Vec<String>, Error
 
 fn read_picture(
     picture: &Path,
-    exists: bool,
+    probe: bool,
     labels: Option<(&Path, &Document)>,
     class_ids: &HashMap<&str, usize>,
 ) -> Reading {
     let mut problems = Vec::new();
     let declared = labels.and_then(|(_, document)| document.size);
-    let measured = match exists {
+    let measured = match probe {
         true => measure(picture).map_err(|problem| problems.push(problem)).ok(),
         false => declared,
     };

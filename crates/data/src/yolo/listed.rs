@@ -12,14 +12,14 @@ use super::rows::may_be_labels;
 use crate::assemble::{Log, Part};
 use crate::error::listed;
 use crate::layout::folder::{Member, report_unpaired};
-use crate::layout::locate::{label_folders, locate, portable, tidy};
+use crate::layout::locate::{label_folders, locate, parallel_label_folders, portable, tidy};
 use crate::layout::pairing::Pairing;
 use crate::layout::tree::{Tree, by_folder, folder_of, name_of, subfolders, way_home};
 use crate::layout::words::{loose_name, loose_name_of, split_name};
 use crate::open::Request;
-use crate::text::lines;
+use crate::text::{lines, read_list};
 use crate::wording::quoted;
-use crate::{Error, Problem, ProblemKind, limits};
+use crate::{Error, Problem, ProblemKind};
 
 pub(crate) fn read(file: &Path, request: &Request, log: &mut Log) -> Result<Part, Error> {
     let mut manifest = Manifest::open(file)?;
@@ -101,10 +101,12 @@ impl Contents {
     fn label_files(&self) -> Result<Vec<PathBuf>, Error> {
         let mut folders = BTreeSet::new();
         for (home, deep) in &self.homes {
-            let mut parallel = label_folders(home);
-            parallel.retain(|folder| folder.is_dir());
-            if parallel.is_empty() && split_name(&name_of(home)).is_none() {
-                parallel.push(home.with_file_name("labels"));
+            let parallel = parallel_label_folders(home);
+            if parallel.is_empty() {
+                // One flat folder may serve several folders of pictures.
+                let is_split = split_name(&name_of(home)).is_some();
+                let pictures = if is_split { folder_of(home) } else { home };
+                folders.insert((2, pictures.with_file_name("labels"), false));
             }
             // Parallel folders come first, as they win over labels beside the pictures.
             folders.extend(parallel.into_iter().map(|folder| (0, folder, *deep)));
@@ -205,7 +207,7 @@ impl Gathering<'_> {
     }
 
     fn add_list(&mut self, split: &'static str, list: &Path) -> Result<(), Error> {
-        let text = gridsight_files::read_text(list, limits::LIST_BYTES)?;
+        let text = read_list(list)?;
         let mut bases: Vec<_> =
             [folder_of(list)].into_iter().chain(self.bases.iter().copied()).collect();
         bases.extend(way_home(folder_of(list)).skip(1));

@@ -38,7 +38,8 @@ impl Manifest {
         if let Some(written) = &manifest.names_file {
             let missing =
                 || Error::invalid(file, None, format!("cannot find the class names, {written}"));
-            let found = locate(&portable(written), &[folder_of(file)]).ok_or_else(missing)?;
+            let found = locate(&portable(written), &[folder_of(file), folder_of(folder_of(file))])
+                .ok_or_else(missing)?;
             manifest.names = names::numbered(names::read(&found.path)?);
         }
         Ok(manifest)
@@ -82,7 +83,7 @@ impl Manifest {
             });
         }
         // YAML forbids indenting with tabs, but editors do it.
-        let yaml: Yaml = yaml_serde::from_str(&text.replace('\t', "    ")).map_err(|cause| {
+        let yaml: Yaml = yaml_serde::from_str(&text.replace('\t', "  ")).map_err(|cause| {
             Error::invalid(file, cause.location().map(|at| at.line() as u32), cause.to_string())
         })?;
         let splits = [("train", yaml.train), ("val", yaml.val), ("test", yaml.test)];
@@ -95,7 +96,7 @@ impl Manifest {
             splits: splits.collect(),
             names: yaml.names.numbered,
             names_file: yaml.names.single,
-            class_count: yaml.nc,
+            class_count: yaml.nc.and_then(|count| count.parse().ok()),
             shape: if yaml.kpt_shape.is_some() { Shape::Pose } else { Shape::BoxOrPolygon },
         })
     }
@@ -105,12 +106,14 @@ impl Manifest {
 #[serde(default, expecting = "keys such as train, val and names")]
 struct Yaml {
     path: Option<String>,
+    #[serde(alias = "Train")]
     train: Texts,
-    #[serde(alias = "valid", alias = "validation")]
+    #[serde(alias = "valid", alias = "validation", alias = "Validation")]
     val: Texts,
+    #[serde(alias = "Test")]
     test: Texts,
     names: Texts,
-    nc: Option<usize>,
+    nc: Option<String>,
     kpt_shape: Option<IgnoredAny>,
 }
 
@@ -165,7 +168,7 @@ impl Texts {
         if text.len() > 1024 || self.numbered.len() >= limits::CLASSES {
             return Err(E::custom("the list or one of its items is too long"));
         }
-        match self.numbered.insert(number, text) {
+        match self.numbered.insert(number, text.trim().into()) {
             Some(_) => Err(E::custom(format!("class {number} is named twice"))),
             None => Ok(()),
         }

@@ -1,5 +1,7 @@
 //! Writing datasets.
 
+use std::collections::BTreeSet;
+
 use gridsight_data::Format;
 
 use crate::fixture::{Folder, boxes, json, problems, splits, xml};
@@ -18,13 +20,16 @@ fn awkward_names_survive_every_format() {
         ("in/val/1.xml", &xml("../no")),
     ]);
     let source = folder.open("in");
-    let sorted = |mut boxes: Vec<String>| (boxes.sort(), boxes).1;
     for format in FORMATS {
         source.write(format, folder.path(&format.to_string()), || ()).unwrap();
         let copy = folder.open(&format.to_string());
         assert_eq!((copy.format, &copy.classes), (Some(format), &source.classes));
         assert_eq!((&*splits(&copy), problems(&copy)), ("train 3, val 1", vec![]), "{format}");
-        assert_eq!(sorted(boxes(&copy)), sorted(boxes(&source)), "{format}");
+        assert_eq!(
+            BTreeSet::from_iter(boxes(&copy)),
+            BTreeSet::from_iter(boxes(&source)),
+            "{format}"
+        );
     }
 }
 
