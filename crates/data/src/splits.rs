@@ -44,7 +44,8 @@ impl Dataset {
         })
     }
 
-    /// The pictures to train and to validate on. A picture of the test split is in neither.
+    /// The pictures to train and to validate on. A picture of the test split is in neither, unless
+    /// `test` only repeats a whole other split, which a note then says.
     ///
     /// If there is no validation split, a fifth of the training pictures (at most 2,000) is held
     /// out, chosen by `seed`.
