@@ -91,6 +91,9 @@ impl<'a> Stream<'a> {
         let (mut batches, mut total) = (Vec::new(), 0);
         self.expect(b'[')?;
         while !self.skip(b']')? {
+            if self.rest().is_empty() {
+                self.require_more()?;
+            }
             // Where elements start is only a guess, so a run counts only if the one before it
             // ended exactly there.
             let (window, base) = (self.rest(), self.position);
@@ -310,6 +313,14 @@ mod tests {
             assert!(first_value::<Kept>(&text[..end]).unwrap().is_none(), "{end}");
         }
         assert_eq!(first_value::<Kept>(text).unwrap().unwrap().0.kept, -150.0);
+    }
+
+    #[test]
+    fn a_list_that_is_cut_off_anywhere_is_an_error() {
+        let text = br#"[ {"a": 1} , {} ]"#;
+        for end in 1..text.len() {
+            assert!(read(&text[..end]).unwrap_err().to_string().ends_with("cut off"), "{end}");
+        }
     }
 
     #[test]
