@@ -11,6 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
+from decoding import reduced_flags
 from numpy.typing import NDArray
 from timing import Peer
 from torchvision import io, tv_tensors
@@ -63,11 +64,17 @@ def batch_peers(path: str, width: int, height: int, batch: int, cached: bool) ->
     """Random batches cannot be compared, so the answer is of an epoch with no variation: the mean
     level of each channel, and the mean of each box edge."""
     files = sorted(Path(path, "images/train").iterdir())
-    labels = {it: np.loadtxt(Path(path, "labels/train", f"{it.stem}.txt"), ndmin=2) for it in files}
+    texts = {it: Path(path, "labels/train", f"{it.stem}.txt").read_text() for it in files}
+    labels = {it: np.array(text.split(), float).reshape(-1, 5) for it, text in texts.items()}
+    flags = reduced_flags(np.fromfile(files[0], np.uint8), width, height)
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
 
     def peer(name: str, read: Callable[[Path], Any], transform: Callable[..., Sample]) -> Peer:
-        decode = cache(read) if cached else read
+        @cache
+        def kept(file: Path) -> Array:
+            return cv2.resize(read(file), (width, height), interpolation=cv2.INTER_AREA)
+
+        decode: Callable[[Path], Array] = kept if cached else read
 
         def sample(vary: bool, file: Path) -> Sample:
             picture, centres, sizes = decode(file), labels[file][:, 1:3], labels[file][:, 3:]
@@ -83,7 +90,7 @@ def batch_peers(path: str, width: int, height: int, batch: int, cached: bool) ->
         return Peer(name, partial(epoch, True), answer)
 
     return [
-        peer("OpenCV", lambda file: cv2.imread(str(file), cv2.IMREAD_COLOR_RGB), with_opencv),
+        peer("OpenCV", lambda file: cv2.imread(str(file), flags), with_opencv),
         peer(
             "torchvision",
             lambda file: io.decode_image(str(file)).permute(1, 2, 0).numpy(),

@@ -1,5 +1,6 @@
 """Opening datasets, and scoring a file of results."""
 
+import time
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -43,7 +44,7 @@ def voc_peers(path: str) -> list[Peer]:
                 x1, y1, x2, y2 = (
                     float(box.findtext(k, "")) for k in ("xmin", "ymin", "xmax", "ymax")
                 )
-                boxes.append([x1 - 1, y1 - 1, x2 - x1 + 1, y2 - y1 + 1])
+                boxes.append([x1, y1, x2 - x1, y2 - y1])
         return boxes
 
     return [Peer("ElementTree", run, totals(run()))]
@@ -77,5 +78,10 @@ def score_peers(truth: str, results: str, with_pycocotools: bool) -> list[Peer]:
         evaluation.summarize()
         return list(evaluation.stats)
 
-    libraries = {"hotcoco": hotcoco, **({"pycocotools": PYCOCOTOOLS} if with_pycocotools else {})}
-    return [Peer(name, partial(score, it), score(it)) for name, it in libraries.items()]
+    peers = [Peer("hotcoco", partial(score, hotcoco), score(hotcoco))]
+    if with_pycocotools:
+        start = time.perf_counter()
+        answer = score(PYCOCOTOOLS)
+        seconds = time.perf_counter() - start
+        peers.append(Peer("pycocotools", partial(score, PYCOCOTOOLS), answer, seconds=seconds))
+    return peers

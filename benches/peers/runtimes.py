@@ -15,6 +15,7 @@ import numpy as np  # noqa: E402
 import onnxruntime  # noqa: E402
 import openvino  # noqa: E402
 import torch  # noqa: E402
+from decoding import reduced_flags  # noqa: E402
 from numpy.typing import NDArray  # noqa: E402
 from timing import Peer  # noqa: E402
 
@@ -83,12 +84,16 @@ def candidates(raw: Array, anchors: Array, width: int, threshold: float) -> Arra
     return np.column_stack([(centres - sizes / 2)[slot], sizes[slot], scores[slot, label], label])
 
 
-def jpeg_peers(cfg: str, jpeg: str, threshold: float, iou: float) -> list[Peer]:
-    """OpenCV's decoder and NMS around each runtime. The answer is the three best scores."""
+def jpeg_peers(cfg: str, jpeg: str, sample: str, threshold: float, iou: float) -> list[Peer]:
+    """OpenCV's decoder and NMS around each runtime.
+
+    The answer is the three best scores in `sample`, which needs no resizing.
+    """
     network = darknet_torch.load(Path(cfg))
     network.fold()
     height, width = network.size
-    data = np.fromfile(jpeg, np.uint8)
+    data, sample_data = np.fromfile(jpeg, np.uint8), np.fromfile(sample, np.uint8)
+    flags = reduced_flags(data, width, height)
     anchors = [
         np.array(it["anchors"].split(","), float).reshape(-1, 2)[
             np.array(it["mask"].split(","), int)
@@ -97,8 +102,8 @@ def jpeg_peers(cfg: str, jpeg: str, threshold: float, iou: float) -> list[Peer]:
         if it["kind"] == "yolo"
     ]
 
-    def detect(forward: Forward) -> Array:
-        picture: Any = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)
+    def detect(forward: Forward, data: Array, flags: int, threshold: float) -> Array:
+        picture: Any = cv2.imdecode(data, flags)
         heads = forward(cv2.dnn.blobFromImage(picture, 1 / 255, (width, height)))
         pairs = zip(heads, anchors, strict=True)
         rows: Any = np.concatenate([candidates(*pair, width, threshold) for pair in pairs])
@@ -107,7 +112,9 @@ def jpeg_peers(cfg: str, jpeg: str, threshold: float, iou: float) -> list[Peer]:
         rows[:, :4] *= [picture.shape[1] / width, picture.shape[0] / height] * 2
         return np.asarray(rows[list(kept)])
 
-    return [
-        Peer(name, partial(detect, forward), detect(forward)[:3, 4].tolist(), "bf16" in name)
-        for name, forward in runtimes(Path(cfg), network).items()
-    ]
+    peers = []
+    for name, forward in runtimes(Path(cfg), network).items():
+        best = detect(forward, sample_data, cv2.IMREAD_COLOR_RGB, threshold)[:3, 4]
+        run = partial(detect, forward, data, flags, threshold)
+        peers.append(Peer(name, run, best.tolist(), "bf16" in name))
+    return peers

@@ -18,10 +18,14 @@ class Peer:
     """Whether it computes in 16 bits."""
     jobs: int = 1
     """How many times one run does the job."""
+    seconds: float | None = None
+    """The time that the answer took, for a peer that is too slow to run again."""
 
 
 def median_seconds(peer: Peer, budget: float) -> float:
     """The median time of the job, over as many runs as start within `budget` seconds."""
+    if peer.seconds is not None:
+        return peer.seconds
     times: list[float] = []
     end = time.perf_counter() + budget
     while (start := time.perf_counter()) < end or not times:

@@ -11,6 +11,7 @@ mod rows;
 mod timing;
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
@@ -40,8 +41,17 @@ struct Args {
     list: bool,
 }
 
-fn main() -> Result<()> {
-    let args = Args::parse();
+fn main() -> ExitCode {
+    match run(Args::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(args: Args) -> Result<()> {
     let mut rows = if args.gpu { rows::on_gpu() } else { rows::on_cpu(&args.root) };
     rows.retain(|row| {
         args.filters.is_empty() || args.filters.iter().any(|it| row.name.contains(it))

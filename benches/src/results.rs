@@ -115,7 +115,7 @@ impl fmt::Display for Table<'_> {
             }
             writeln!(f, "{}", line.trim_end())?;
         }
-        write!(f, "\nMedians on {}. Above 1×, gridsight is now the faster.", self.results.machine)?;
+        write!(f, "\nMedians on {}. Above 1×, gridsight is the faster.", self.results.machine)?;
         match self.baseline.filter(|baseline| baseline.machine != self.results.machine) {
             Some(baseline) => write!(f, "\nThe baseline is from {}.", baseline.machine),
             None => Ok(()),

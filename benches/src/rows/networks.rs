@@ -13,8 +13,8 @@ use crate::job::{Job, Row, Work, spot_values};
 
 /// How far two f32 runs of a network may differ, as a share of the largest output.
 const F32_TOLERANCE: f64 = 1e-3;
-/// JPEG decoders and resizers differ a little, which moves scores by this much.
-const SCORE_TOLERANCE: f64 = 0.1;
+/// JPEG decoders round differently, which moves scores by this much.
+const SCORE_TOLERANCE: f64 = 0.05;
 
 pub(super) fn on_cpu(root: &Path) -> Vec<Row> {
     let trained = trained_cfg(root).map(|_| TRAINED);
@@ -100,13 +100,15 @@ fn jpeg(inputs: &Inputs, name: &str, size: ImageSize, precision: Precision) -> R
     let best = PLAIN.detector(&model)?.with_settings(everything)?.detect(&bytes[..])?;
     let score = best.last().context("the model finds nothing")?.score;
     let settings = Settings { score, ..Settings::default() };
+    // Resizers differ enough to move scores, so answers come from a picture that needs none.
+    let (cfg, sample, iou) = (inputs.cfg(name)?, inputs.photo(model.input())?, settings.iou);
     let arguments =
-        json!({ "cfg": inputs.cfg(name)?, "jpeg": path, "threshold": score, "iou": settings.iou });
+        json!({ "cfg": cfg, "jpeg": path, "sample": sample, "threshold": score, "iou": iou });
 
     let detector = Runtime { precision, ..PLAIN }.detector(&model)?.with_settings(settings)?;
-    let run = move || Ok(detector.detect(&bytes[..])?);
-    let answer = run()?.iter().take(3).map(|found| f64::from(found.score)).collect();
-    let job = Job::function(run).against("runtimes.jpeg_peers", arguments, answer, SCORE_TOLERANCE);
+    let answer = detector.detect(&sample)?.iter().take(3).map(|it| f64::from(it.score)).collect();
+    let job = Job::function(move || Ok(detector.detect(&bytes[..])?));
+    let job = job.against("runtimes.jpeg_peers", arguments, answer, SCORE_TOLERANCE);
     Ok(job.reduced(precision != Precision::F32))
 }
 
