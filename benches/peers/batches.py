@@ -72,7 +72,7 @@ def batch_peers(path: str, width: int, height: int, batch: int, cached: bool) ->
     def peer(name: str, read: Callable[[Path], Any], transform: Callable[..., Sample]) -> Peer:
         @cache
         def kept(file: Path) -> Array:
-            return cv2.resize(read(file), (width, height), interpolation=cv2.INTER_AREA)
+            return np.asarray(cv2.resize(read(file), (width, height), interpolation=cv2.INTER_AREA))
 
         decode: Callable[[Path], Array] = kept if cached else read
 

@@ -1,6 +1,7 @@
 //! Whole runs of each command. The large input is ten times the small one, so that time or memory
 //! which grows faster than the job shows.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -64,31 +65,36 @@ const BY_MODEL: [(&str, &str); 5] = [
 
 pub(super) fn rows() -> Vec<Row> {
     let mut rows = Vec::new();
-    let mut add =
-        |name: String, line: String, paths: Box<dyn Fn(&Inputs) -> Result<Vec<PathBuf>>>| {
-            let job = move |it: &Inputs| Ok(Work::Command(it.gridsight(&line, &paths(it)?)).into());
-            rows.push(Row::new(format!("cli/{name}"), job));
-        };
     for (name, line, operands, small) in BY_IMAGES {
         for count in [small, 10 * small] {
             let paths = move |it: &Inputs| operands.iter().map(|one| one.path(it, count)).collect();
-            add(format!("{name}/{count}"), line.into(), Box::new(paths));
+            rows.push(row(name, count, line, paths));
         }
     }
     for (name, line) in BY_MODEL {
         for model in ["yolov4-tiny", "yolov3"] {
-            let paths = move |it: &Inputs| Ok(vec![it.model_file(model)?]);
-            add(format!("{name}/{model}"), line.into(), Box::new(paths));
+            rows.push(row(name, model, line, move |it| Ok(vec![it.model_file(model)?])));
         }
     }
     for size in [ImageSize::new(1280, 960), ImageSize::new(4000, 3000)] {
         let paths = move |it: &Inputs| Ok(vec![it.shapes_model()?, it.photo(size)?]);
-        add(format!("detect-tile/{size}"), "detect {} {} --tile 256".into(), Box::new(paths));
+        rows.push(row("detect-tile", size, "detect {} {} --tile 256", paths));
     }
     for count in [200, 2000] {
         let line = format!("generate {{out}} --train {count} --val 0 --test 0");
-        add(format!("generate/{count}"), line, Box::new(|_| Ok(Vec::new())));
+        rows.push(row("generate", count, &line, |_| Ok(Vec::new())));
     }
-    add("completions/bash".into(), "completions bash".into(), Box::new(|_| Ok(Vec::new())));
+    rows.push(row("completions", "bash", "completions bash", |_| Ok(Vec::new())));
     rows
+}
+
+fn row(
+    name: &str,
+    input: impl Display,
+    line: &str,
+    paths: impl Fn(&Inputs) -> Result<Vec<PathBuf>> + 'static,
+) -> Row {
+    let line = line.to_owned();
+    let job = move |it: &Inputs| Ok(Work::Command(it.gridsight(&line, &paths(it)?)).into());
+    Row::new(format!("cli/{name}/{input}"), job)
 }

@@ -174,7 +174,7 @@ pub fn generate(folder: &Path, settings: &Settings) -> Result<(), Error> {
     for (split, count) in splits.into_iter().filter(|&(_, count)| count > 0) {
         (first..first + count).into_par_iter().try_for_each(|index| -> Result<(), Error> {
             let Scene { picture, truths } = scene(settings, index)?;
-            picture.save(&folder.join(format!("images/{split}/{index:06}.jpg")))?;
+            picture.save(folder.join(format!("images/{split}/{index:06}.jpg")))?;
             let labels: String = truths.iter().map(|truth| label(truth, settings.size)).collect();
             let path = folder.join(format!("labels/{split}/{index:06}.txt"));
             Ok(gridsight_files::write(&path, labels)?)
