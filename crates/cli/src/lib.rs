@@ -3,10 +3,12 @@
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 mod commands;
 mod data_args;
+#[cfg(all(unix, not(feature = "torch")))]
+mod handover;
 mod model_args;
 mod progress;
 
@@ -21,12 +23,19 @@ struct Cli {
 /// Runs the command that the process's arguments name. The status is 0 when done, 1 when
 /// something failed, and 2 for wrong usage.
 pub fn main() -> ExitCode {
-    let Err(error) = Cli::parse().command.run() else { return ExitCode::SUCCESS };
+    let Err(error) = run() else { return ExitCode::SUCCESS };
     if is_closed_pipe(&error) {
         return ExitCode::SUCCESS;
     }
     progress::note(format_args!("error: {error:#}"));
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+}
+
+fn run() -> anyhow::Result<()> {
+    let arguments = Cli::command().get_matches();
+    #[cfg(all(unix, not(feature = "torch")))]
+    handover::to_torch_build(&arguments)?;
+    Cli::from_arg_matches(&arguments)?.command.run()
 }
 
 /// Arguments that parse but do not make sense together.

@@ -330,3 +330,23 @@ fn the_dog_the_bicycle_and_the_car_are_where_darknet_finds_them() {
         );
     }
 }
+
+#[test]
+#[cfg(all(unix, not(feature = "torch")))]
+fn only_work_that_needs_libtorch_goes_to_the_program_beside_this_one() {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let program = folder.path().join("gridsight");
+    fs::hard_link(env!("CARGO_BIN_EXE_gridsight"), &program).unwrap();
+    std::os::unix::fs::symlink("/bin/sh", folder.path().join("gridsight-torch")).unwrap();
+    // The shell stands in for it, and so runs a script that is named after the subcommand.
+    for command in ["train", "detect"] {
+        fs::write(folder.path().join(command), r#"echo "$0 $*""#).unwrap();
+    }
+    let run =
+        |line: &str| Outcome::of(Command::new(&program).current_dir(&folder).args(line.split(' ')));
+    for line in ["train set --epochs 1", "detect m x --backend torch", "detect m x --device cuda:1"]
+    {
+        assert_eq!(run(line).succeeds().out.trim(), line);
+    }
+    run("detect missing.cfg x --device cpu").fails(1, "missing.cfg");
+}
