@@ -171,7 +171,11 @@ impl Graph {
 
     /// The pixels between cells of the coarsest layer. Input sides are multiples of it.
     pub fn stride(&self) -> u32 {
-        self.strides().into_iter().flatten().max().unwrap_or(1)
+        // A layer that only moves values counts through the one that reads it. That leaves out
+        // those that list a YOLOv1 head's map cell by cell.
+        let computes = |node: &Node| !matches!(node.op, Op::Rearrange { .. } | Op::Concat);
+        let strides = self.nodes.iter().zip(self.strides()).filter(|(node, _)| computes(node));
+        strides.flat_map(|(_, stride)| stride).max().unwrap_or(1)
     }
 
     /// The input pixels between each node's cells, as `[y, x]`.

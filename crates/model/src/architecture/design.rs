@@ -4,7 +4,7 @@ use gridsight_geometry::{ImageSize, Overlap, ResizeMode, Size};
 use serde::{Deserialize, Deserializer, de};
 
 use super::backbone::{Backbone, Features};
-use super::head::HeadDesign;
+use super::head::{HeadDesign, Task};
 use super::layers::{self, Layer};
 use super::neck::Neck;
 use crate::{Builder, Error, Graph, Spec};
@@ -52,14 +52,14 @@ impl Design {
     }
 
     pub(super) fn spec(&self, classes: Vec<String>, input: ImageSize) -> Result<Spec, Error> {
-        let graph = self.graph(classes.len())?;
+        let graph = self.graph(Task { classes: classes.len(), input })?;
         graph.check_stride(input)?;
         let anchors = self.anchors.clone().unwrap_or_else(|| spread_anchors(&graph));
         let spec = Spec { graph, classes, input, resize: self.resize, overlap: Overlap::Iou };
         spec.reheaded(spec.classes.clone(), input, Some(&anchors))
     }
 
-    fn graph(&self, classes: usize) -> Result<Graph, Error> {
+    fn graph(&self, task: Task) -> Result<Graph, Error> {
         let refuse = |why: &str| Err(Error::Architecture(why.into()));
         let (mean, std) = self.backbone.map_or(([0.0; 3], [1.0; 3]), Backbone::normalization);
         let mut net = Builder::normalized(self.mean.unwrap_or(mean), self.std.unwrap_or(std));
@@ -69,7 +69,7 @@ impl Design {
             if self.neck.is_some() || self.head.is_some() {
                 return refuse("give either `layers`, or a [neck] and a [head], not both");
             }
-            layers::build(&mut net, &self.layers, &features, classes)?;
+            layers::build(&mut net, &self.layers, &features, task)?;
             return net.finish();
         }
         let Some((&coarsest, &last)) = features.last_key_value() else {
@@ -86,7 +86,7 @@ impl Design {
             return refuse("a cellwise head needs a neck with one stride, such as strides = [32]");
         }
         for (stride, node) in levels {
-            head.build(&mut net, &format!("head{stride}"), node, classes)?;
+            head.build(&mut net, &format!("head{stride}"), node, task)?;
         }
         net.finish()
     }

@@ -1,11 +1,18 @@
 //! The last layers, whose width follows from the number of classes.
 
 use gridsight_encoding::{BoxCoding, ClassActivation, Head};
-use gridsight_geometry::Size;
+use gridsight_geometry::{ImageSize, Size};
 use serde::Deserialize;
 
 use crate::error::within;
-use crate::{Activation, Builder, Conv, Error, NodeId, Op, Rearrangement, limits};
+use crate::{Activation, Builder, Conv, Error, NodeId, Op, Rearrangement, Shape, limits};
+
+/// What a network is being built for.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Task {
+    pub(super) classes: usize,
+    pub(super) input: ImageSize,
+}
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -27,11 +34,11 @@ impl HeadDesign {
         net: &mut Builder,
         name: &str,
         node: NodeId,
-        classes: usize,
+        task: Task,
     ) -> Result<NodeId, Error> {
         match self {
-            Self::Anchored(head) => head.build(net, name, node, classes),
-            Self::Cellwise(head) => Ok(head.build(net, name, node, classes)),
+            Self::Anchored(head) => head.build(net, name, node, task),
+            Self::Cellwise(head) => head.build(net, name, node, task),
         }
     }
 }
@@ -67,7 +74,7 @@ impl Anchored {
         net: &mut Builder,
         name: &str,
         node: NodeId,
-        classes: usize,
+        task: Task,
     ) -> Result<NodeId, Error> {
         within("anchors_per_cell", self.anchors_per_cell, limits::BRANCHES)?;
         let coding = match self.coding {
@@ -78,8 +85,11 @@ impl Anchored {
         };
         // Real anchors are dealt out once the graph is whole and its strides are known.
         let anchors = vec![Size::new(1.0, 1.0); self.anchors_per_cell];
-        let head =
-            Head { coding, class_activation: self.class_activation, ..Head::v3(anchors, classes) };
+        let head = Head {
+            coding,
+            class_activation: self.class_activation,
+            ..Head::v3(anchors, task.classes)
+        };
         let node = net.op(name, Op::Conv(Conv::new(head.channels(), 1, 1)), &[node]);
         net.output(node, head);
         Ok(node)
@@ -90,7 +100,8 @@ impl Anchored {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Cellwise {
-    side: usize,
+    /// By default 7, or if `shared` the side of the map.
+    side: Option<usize>,
     boxes: usize,
     /// Channels of a 1×1 convolution that comes first, to keep the dense layers small.
     bottleneck: Option<usize>,
@@ -98,7 +109,7 @@ pub(super) struct Cellwise {
     hidden: Vec<usize>,
     /// Applied before the last layer.
     dropout: f32,
-    /// Whether every cell is predicted from its own place in a `side` × `side` map, by the same
+    /// Whether every cell is predicted from its own place in a square map, by the same
     /// weights, where the paper connects everything to everything.
     shared: bool,
 }
@@ -106,7 +117,7 @@ pub(super) struct Cellwise {
 impl Default for Cellwise {
     fn default() -> Self {
         Self {
-            side: 7,
+            side: None,
             boxes: 2,
             bottleneck: None,
             hidden: Vec::new(),
@@ -122,8 +133,9 @@ impl Cellwise {
         net: &mut Builder,
         name: &str,
         mut node: NodeId,
-        classes: usize,
-    ) -> NodeId {
+        task: Task,
+    ) -> Result<NodeId, Error> {
+        let (classes, side) = (task.classes, self.side(net, name, node, task.input)?);
         let layer = |outputs| match self.shared {
             true => Op::Conv(Conv::new(outputs, 1, 1)),
             false => Op::Dense { outputs },
@@ -151,10 +163,10 @@ impl Cellwise {
                 &[node],
             );
         }
-        let head = Head::v1(self.side, self.boxes, classes);
+        let head = Head::v1(side, self.boxes, classes);
         let node = if self.shared {
             // Space-to-depth over the whole map lists it cell by cell, as each block must be.
-            let by_cell = Op::Rearrange { order: Rearrangement::SpaceToDepth(self.side) };
+            let by_cell = Op::Rearrange { order: Rearrangement::SpaceToDepth(side) };
             let blocks = [
                 ("classes", classes),
                 ("confidences", self.boxes),
@@ -169,6 +181,33 @@ impl Cellwise {
             net.op(name, layer(head.channels()), &[node])
         };
         net.output(node, head);
-        node
+        Ok(node)
+    }
+
+    /// The paper's S, for a head that reads `node`.
+    fn side(
+        &self,
+        net: &Builder,
+        name: &str,
+        node: NodeId,
+        input: ImageSize,
+    ) -> Result<usize, Error> {
+        if !self.shared {
+            return Ok(self.side.unwrap_or(7));
+        }
+        let mut shapes = vec![Shape::of_input(input)?];
+        for layer in &net.nodes()[1..=node] {
+            shapes
+                .push(layer.shape(&Vec::from_iter(layer.inputs.iter().map(|&from| shapes[from])))?);
+        }
+        let Shape { rows, cols, .. } = shapes[node];
+        let side = self.side.unwrap_or(rows);
+        if (rows, cols) != (side, side) {
+            let problem = format!(
+                "needs a square map of {side}×{side} cells, but an input of {input} gives {rows}×{cols}"
+            );
+            return Err(Error::layer(name, problem));
+        }
+        Ok(side)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 
 use super::backbone::Features;
-use super::head::{Anchored, Cellwise};
+use super::head::{Anchored, Cellwise, Task};
 use crate::error::within;
 use crate::{
     Activation, Builder, Conv, Error, Node, NodeId, Norm, Op, Pool, Rearrangement, limits,
@@ -85,7 +85,7 @@ impl Layer {
         net: &mut Builder,
         name: &str,
         inputs: Vec<NodeId>,
-        classes: usize,
+        task: Task,
     ) -> Result<NodeId, Error> {
         let head_input = || match (&inputs[..], self.activation) {
             (&[input], None) => Ok(input),
@@ -115,9 +115,9 @@ impl Layer {
             Kind::Add {} => (Op::Add, None),
             Kind::Multiply {} => (Op::Multiply, None),
             Kind::Dropout { probability } => (Op::Dropout { probability }, None),
-            Kind::AnchoredHead(ref head) => return head.build(net, name, head_input()?, classes),
+            Kind::AnchoredHead(ref head) => return head.build(net, name, head_input()?, task),
             Kind::CellwiseHead(ref head) => {
-                return Ok(head.build(net, name, head_input()?, classes));
+                return head.build(net, name, head_input()?, task);
             }
         };
         let usual = if is_normed.is_some() { Activation::Leaky } else { Activation::Linear };
@@ -132,7 +132,7 @@ pub(super) fn build(
     net: &mut Builder,
     layers: &[Layer],
     features: &Features,
-    classes: usize,
+    task: Task,
 ) -> Result<(), Error> {
     within("the number of layers", layers.len(), limits::NODES)?;
     let mut known: HashMap<String, NodeId> =
@@ -150,7 +150,7 @@ pub(super) fn build(
             Some(Sources::One(from)) => vec![find(from)?],
             Some(Sources::Many(from)) => from.iter().map(find).collect::<Result<_, _>>()?,
         };
-        let node = layer.build(net, &name, inputs, classes)?;
+        let node = layer.build(net, &name, inputs, task)?;
         // Nothing is built on predictions: what follows a head goes on from the head's own input.
         last = match layer.kind {
             Kind::AnchoredHead(_) => net.nodes()[node].inputs[0],

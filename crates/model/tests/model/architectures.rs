@@ -42,6 +42,14 @@ fn the_papers_network_has_24_convolutions_and_takes_any_grid() {
 }
 
 #[test]
+fn a_small_v1_head_has_a_cell_for_each_place_in_a_square_map() {
+    let at = |input| Architecture::named("nano-v1").unwrap().spec(names(2), input, None);
+    let spec = at(ImageSize::square(128)).unwrap();
+    assert_eq!(spec.graph.outputs()[0].head, gridsight_encoding::Head::v1(4, 2, 2));
+    assert_refused(at(ImageSize::new(160, 128)), "needs a square map");
+}
+
+#[test]
 fn anchored_presets_run_at_other_shapes_with_fitted_anchors() {
     for name in Architecture::names().iter().filter(|name| !name.contains("v1")) {
         let architecture = Architecture::named(name).unwrap();
@@ -108,7 +116,10 @@ fn mistakes_in_toml_are_named() {
         ("backbone = 'nano'\nsize = 300", "try 288x288"),
         ("backbone = 'nano'\nanchors = [[1, 2]]", "takes 9 anchors"),
         ("backbone = 'nano'\n[head]\nkind = 'anchored'\nscale = 2", "unknown field `scale`"),
-        ("backbone = 'nano'\n[head]\nkind = 'cellwise'\nshared = true", "try 224x224"),
+        (
+            "backbone = 'nano'\n[head]\nkind = 'cellwise'\nshared = true\nside = 7",
+            "320x320 gives 10×10",
+        ),
         ("backbone = 'nano'\n[neck]\nwidth = 9000000000000", "limit"),
         ("layers = [{ kind = 'conv', filters = 4, strid = 2 }]", "unknown field `strid`"),
         ("layers = [{ kind = 'concat', form = 'input' }]", "unknown field `form`"),
