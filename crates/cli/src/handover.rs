@@ -36,6 +36,6 @@ fn calls_for_torch(arguments: &ArgMatches) -> bool {
         (Some(Engine::Auto), Some(Device::Auto)) => {
             GPU_DRIVERS.iter().any(|driver| Path::new(driver).exists())
         }
-        _ => command == "train",
+        _ => matches!(command, "train" | "bench-train"),
     }
 }

@@ -1,10 +1,5 @@
 //! `gridsight bench-train`.
 
-use std::io::{self, Write};
-use std::time::Duration;
-
-use gridsight::torch::{Compute, select_device};
-use gridsight::train::{images_per_second, untrained};
 use gridsight::{Device, ImageSize, Precision};
 
 use crate::model_args::precision;
@@ -34,9 +29,21 @@ pub(crate) struct Args {
     json: bool,
 }
 
+#[cfg(not(feature = "torch"))]
+pub(crate) fn run(_: Args) -> anyhow::Result<()> {
+    Err(gridsight::Error::NoTorch("training").into())
+}
+
+#[cfg(feature = "torch")]
 pub(crate) fn run(
     Args { model, size, batch, seconds, device, precision, json }: Args,
 ) -> anyhow::Result<()> {
+    use std::io::{self, Write};
+    use std::time::Duration;
+
+    use gridsight::torch::{Compute, select_device};
+    use gridsight::train::{images_per_second, untrained};
+
     let compute = Compute::for_training(select_device(device, 0)?, precision)?;
     let model = untrained(&model, size)?;
     let rate = images_per_second(&model, compute, batch, Duration::from_secs(seconds.into()))?;

@@ -2,7 +2,6 @@
 
 mod anchors;
 mod bench;
-#[cfg(feature = "torch")]
 mod bench_train;
 mod check;
 mod completions;
@@ -29,7 +28,6 @@ pub(crate) enum Command {
     Export(Box<export::Args>),
     Info(Box<info::Args>),
     Bench(Box<bench::Args>),
-    #[cfg(feature = "torch")]
     BenchTrain(Box<bench_train::Args>),
     Generate(Box<generate::Args>),
     Completions(Box<completions::Args>),
@@ -49,7 +47,6 @@ impl Command {
             Self::Export(args) => export::run(*args),
             Self::Info(args) => info::run(*args),
             Self::Bench(args) => bench::run(*args),
-            #[cfg(feature = "torch")]
             Self::BenchTrain(args) => bench_train::run(*args),
             Self::Generate(args) => generate::run(*args),
             Self::Completions(args) => completions::run(*args),

@@ -15,7 +15,6 @@ use crate::model_args::precision;
 
 /// Train a detector on labelled pictures
 #[derive(clap::Args)]
-#[cfg_attr(not(feature = "torch"), expect(dead_code))]
 pub(crate) struct Args {
     #[command(flatten)]
     data: DataArgs,
