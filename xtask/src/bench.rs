@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::workspace::Workspace;
-use crate::{process, python};
+use crate::{process, program, python};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -34,8 +34,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
-    let programs = workspace.build_release(&["gridsight-cli", "gridsight-benches"])?;
-    let mut suite = Command::new(programs.join("gridsight-benches"));
+    let program = program::build(workspace, &program::Args::default())?;
+    let build = ["build", "--release", "--package=gridsight-benches", "--features=torch"];
+    process::run(workspace.cargo_with_libtorch()?.args(build))?;
+    let mut suite = Command::new(program.with_file_name("gridsight-benches"));
     suite.arg("--root").arg(&workspace.root);
     suite.args(args.gpu.then_some("--gpu")).args(args.list.then_some("--list"));
     for (flag, path) in [("--baseline", &args.baseline), ("--out", &args.out)] {

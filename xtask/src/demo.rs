@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use crate::workspace::{Workspace, path_from_env};
-use crate::{data, folders, process};
+use crate::{data, folders, process, program};
 
 /// How many test pictures get their detections drawn.
 const DRAWN: usize = 12;
@@ -38,7 +38,7 @@ pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         Dataset::Shapes => None,
         Dataset::Bccd => Some(bccd(workspace, &args.source)?),
     };
-    let program = workspace.build()?;
+    let program = program::build(workspace, &program::Args::default())?;
     let gridsight = |words: &[&str], paths: &[&Path], flags: &[&str]| {
         let paths = paths.iter().map(|path| near(path));
         let mut command = Command::new(&program);

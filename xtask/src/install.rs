@@ -7,8 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::libtorch::{self, VERSION};
-use crate::process;
 use crate::workspace::{Workspace, path_from_env};
+use crate::{process, program};
 
 /// Each shell, and where under a `share` folder it looks for completions.
 const COMPLETIONS: [(&str, &str); 3] = [
@@ -18,13 +18,16 @@ const COMPLETIONS: [(&str, &str); 3] = [
 ];
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub(crate) struct Args {
     /// Install into DIR/bin and DIR/share [default: cargo's bin folder, and ~/.local/share]
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
     /// Leave out libtorch: the program then does everything but train
-    #[arg(long)]
+    #[arg(long, conflicts_with = "single")]
     no_torch: bool,
+    #[command(flatten)]
+    build: program::Args,
 }
 
 pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
@@ -32,19 +35,19 @@ pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         Some(root) => (std::path::absolute(root)?, std::path::absolute(root.join("share"))?),
         None => users_folders().context("there is no home folder; give --root DIR")?,
     };
-    let mut cargo = workspace.cargo();
-    cargo.args(["install", "--path=crates/cli", "--locked", "--force", "--root"]).arg(&root);
-    if !args.no_torch {
+    let built = if args.no_torch {
+        program::build_without_torch(workspace)?
+    } else {
         let libtorch = libtorch::provide(workspace)?;
         let name = format!("gridsight/libtorch-{VERSION}-{}", libtorch.flavour.name());
         let lasting = share.join(name);
         process::announce(format!("Keeping libtorch in {}", lasting.display()));
-        cargo.env("GRIDSIGHT_RPATH", libtorch.copy_libraries(&lasting)?);
-        cargo.env("LIBTORCH", &libtorch.folder).arg("--features=torch");
-    }
-    process::run(&mut cargo)?;
+        let rpath = libtorch.copy_libraries(&lasting)?;
+        program::build_on(workspace, &args.build, &libtorch, Some(&rpath))?
+    };
 
     let program = root.join("bin/gridsight");
+    program::copy(&built, &program, !args.no_torch)?;
     println!("Installed {}", program.display());
     for (shell, place) in COMPLETIONS {
         let path = share.join(place);

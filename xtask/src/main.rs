@@ -8,6 +8,7 @@ mod folders;
 mod install;
 mod libtorch;
 mod process;
+mod program;
 mod python;
 mod test;
 mod workspace;
@@ -37,7 +38,7 @@ enum Task {
     /// Run every test, and check which crates depend on which
     Test(test::Args),
     /// Build the full program at target/release/gridsight
-    Build,
+    Build(program::Args),
     /// Install the program so that it outlives this checkout
     Install(install::Args),
     /// Download datasets and models into data/, or list them
@@ -68,7 +69,7 @@ fn run(task: Task, workspace: &Workspace) -> anyhow::Result<()> {
         Task::Install(args) => return install::run(workspace, &args),
         Task::Data(args) => return data::run(workspace, &args),
         Task::Bench(args) => return bench::run(workspace, &args),
-        Task::Build => workspace.build()?,
+        Task::Build(args) => program::build(workspace, &args)?,
         Task::Libtorch => libtorch::provide(workspace)?.folder,
         Task::Peers => python::peers(workspace)?,
     };

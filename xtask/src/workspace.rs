@@ -57,19 +57,10 @@ impl Workspace {
         Ok(serde_json::from_str(&json)?)
     }
 
-    /// Builds `packages` in release with libtorch, and returns the folder of their programs.
-    pub(crate) fn build_release(&self, packages: &[&str]) -> Result<PathBuf> {
-        let mut cargo = self.cargo_with_libtorch()?;
-        process::announce("Building; the first time takes several minutes");
-        cargo.args(["build", "--release", "--features=torch"]);
-        process::run(cargo.args(packages.iter().map(|name| format!("--package={name}"))))?;
+    /// Where cargo puts release builds.
+    pub(crate) fn release_folder(&self) -> Result<PathBuf> {
         let metadata = self.metadata()?;
         let target = metadata["target_directory"].as_str().context("cargo has no target folder")?;
         Ok(Path::new(target).join("release"))
-    }
-
-    /// Builds the full program and returns its path.
-    pub(crate) fn build(&self) -> Result<PathBuf> {
-        Ok(self.build_release(&["gridsight-cli"])?.join("gridsight"))
     }
 }
