@@ -58,7 +58,7 @@ fn every_official_cfg_loads_and_runs() {
             let runtime = Runtime { backend: backend.parse().unwrap(), ..Runtime::default() };
             let detector =
                 runtime.detector(&model).unwrap().with_settings(everything.clone()).unwrap();
-            let found = detector.detect(&Picture::filled(model.input(), [200, 90, 30])).unwrap();
+            let found = detector.detect(Picture::filled(model.input(), [200, 90, 30])).unwrap();
             assert_eq!(found.len(), boxes * model.classes().len(), "{}", cfg.display());
         }
     }
