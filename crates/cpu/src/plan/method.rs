@@ -69,9 +69,10 @@ impl Target {
         }
         let format = self.format(inputs, 1, outputs);
         // In units of one multiplication. A weight costs as much to fetch as to use on a dozen
-        // tiles. f32 counts it higher, which keeps the largest layers' memory down.
+        // tiles. f32 counts it higher, and more so in large layers, to keep memory down.
         let cost = |tiles: usize, points: usize, format, transform: usize| {
             let (halving, fetch) = match format {
+                Format::Float if inputs * outputs >= 1 << 17 => (1, 28),
                 Format::Float => (1, 22),
                 Format::Integer | Format::Bf16 => (2, 12),
             };
