@@ -23,7 +23,7 @@ const F16_SCALE: f32 = 1024.0;
 const F16_GROWTH_INTERVAL: i64 = 2000;
 
 /// All that a [`Learner`] needs besides its model.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct LearnerSettings {
     /// The device and precision.
     pub compute: Compute,
@@ -33,6 +33,8 @@ pub struct LearnerSettings {
     pub freezing: Freezing,
     /// What is minimised.
     pub loss: LossSettings,
+    /// See [`Loss::with_class_weights`].
+    pub class_weights: Vec<f32>,
     /// How it is minimised.
     pub optimizer: OptimizerSettings,
 }
@@ -76,7 +78,8 @@ impl Learner {
     /// Starts from `model`'s weights.
     pub fn new(model: &Model, settings: &LearnerSettings) -> Result<Self> {
         let Compute { device, kind } = settings.compute;
-        let loss = Loss::new(model.graph().levels(model.input())?, settings.loss, device)?;
+        let loss = Loss::new(model.graph().levels(model.input())?, settings.loss, device)?
+            .with_class_weights(settings.class_weights.clone());
         let network = Network::new(model, settings.compute, settings.batch, settings.freezing)?;
         let scaled = kind == Kind::Half;
         Ok(Self {

@@ -10,6 +10,8 @@ use crate::event::Listener;
 use crate::start::{Origin, Start};
 use crate::{Event, Recipe};
 
+/// The most that a rare class's objects outweigh the commonest's, lest a stray label rule a batch.
+const MOST_LIFT: f64 = 8.0;
 /// What validating a picture costs, as a share of training on one.
 const VALIDATION_COST: f64 = 0.3;
 /// The share of a run that validation may take.
@@ -136,12 +138,10 @@ impl Plan {
             learning_rate: recipe.schedule.learning_rate.unwrap_or_default(),
             validate_every: recipe.schedule.validate_every.unwrap_or(1),
             validation_cost: circumstances.validation_cost(batch),
-            learner: learner_settings(
-                &recipe,
-                model,
-                circumstances.compute,
-                batch.div_ceil(ranks),
-            )?,
+            learner: LearnerSettings {
+                class_weights: class_weights(circumstances.train, recipe.class_balance),
+                ..learner_settings(&recipe, model, circumstances.compute, batch.div_ceil(ranks))?
+            },
             ranks,
             recipe,
         })
@@ -201,6 +201,20 @@ pub(crate) fn learner_settings(
             statistics: recipe.freeze_statistics,
         },
         loss: recipe.loss_for(&graph.outputs()[0].head),
+        class_weights: Vec::new(),
         optimizer: recipe.optimizer,
     })
+}
+
+/// Each class's frequency to the power −`balance`, scaled so that the mean object weighs 1.
+fn class_weights(source: &dyn Source, balance: f32) -> Vec<f32> {
+    let mut counts = vec![0.0_f64; source.classes().len()];
+    for label in (0..source.len()).flat_map(|index| source.annotations(index)) {
+        counts.get_mut(label.class_id).into_iter().for_each(|count| *count += 1.0);
+    }
+    let most = counts.iter().copied().fold(1.0, f64::max);
+    let lift = |count: f64| (most / count.max(1.0)).powf(balance.into()).min(MOST_LIFT);
+    let mean =
+        counts.iter().map(|&count| count * lift(count)).sum::<f64>() / counts.iter().sum::<f64>();
+    counts.iter().map(|&count| (lift(count) / mean) as f32).collect()
 }

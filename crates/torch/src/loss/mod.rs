@@ -53,6 +53,7 @@ impl Terms {
 pub struct Loss {
     slots: Slots,
     settings: LossSettings,
+    class_weights: Vec<f32>,
     capacity: Capacity,
     device: Device,
 }
@@ -62,7 +63,18 @@ impl Loss {
     pub fn new(levels: Vec<Level>, settings: LossSettings, device: Device) -> Result<Self> {
         check_fit(&levels, &settings).map_err(Error::UnfitLoss)?;
         let capacity = Capacity::new(device.is_cuda());
-        Ok(Self { slots: Slots::new(levels, device)?, settings, capacity, device })
+        Ok(Self {
+            slots: Slots::new(levels, device)?,
+            settings,
+            class_weights: Vec::new(),
+            capacity,
+            device,
+        })
+    }
+
+    /// Multiplies each positive's terms by its class's entry in `weights`, or by 1 if it has none.
+    pub fn with_class_weights(self, weights: Vec<f32>) -> Self {
+        Self { class_weights: weights, ..self }
     }
 
     /// Assigns a batch's `truths`, a list for each picture in input pixels. Empty boxes are
@@ -88,6 +100,7 @@ impl Loss {
         Targets::new(
             &self.slots,
             &self.settings,
+            &self.class_weights,
             &mut self.capacity,
             (truths, ignored),
             images_seen,
@@ -103,7 +116,8 @@ impl Loss {
         let all = all.f_flatten(0, 1)?;
         let rows = targets.rows.f_to_kind(kind)?;
         let (location, truth) = (rows.f_narrow(1, 0, 4)?, Boxes::new(&rows.f_narrow(1, 4, 4)?)?);
-        let (box_weight, is_real) = (rows.f_select(1, 8)?, rows.f_select(1, 9)?);
+        let (box_weight, weight, is_real) =
+            (rows.f_select(1, 8)?, rows.f_select(1, 9)?, rows.f_select(1, 10)?);
 
         let which = match self.slots.is_cellwise() {
             true => self.responsible(
@@ -134,9 +148,9 @@ impl Loss {
         .f_mul_scalar(settings.box_weight)?;
 
         let goal = if settings.iou_as_objectness { iou.f_detach()? } else { iou.f_ones_like()? };
-        let object = self.objectness(&positives.f_select(1, 4)?, &goal)?.f_dot(&is_real)?;
+        let object = self.objectness(&positives.f_select(1, 4)?, &goal)?.f_dot(&weight)?;
         let classes =
-            self.classes(&positives.f_slice(1, 5, None, 1)?, &rows.f_slice(1, 10, None, 1)?)?;
+            self.classes(&positives.f_slice(1, 5, None, 1)?, &rows.f_slice(1, 11, None, 1)?)?;
 
         let logits = all.f_select(1, 4)?.f_to_kind(kind)?;
         let is_other = logits.f_ones_like()?.f_index_add(0, &which, &is_real.f_neg()?)?;
@@ -160,7 +174,7 @@ impl Loss {
             boxes: mean(boxes, 1.0)?,
             object: mean(object, settings.object_weight)?,
             no_object: mean(no_object, settings.no_object_weight)?,
-            classes: mean(classes.f_dot(&is_real)?, settings.class_weight)?,
+            classes: mean(classes.f_dot(&weight)?, settings.class_weight)?,
         })
     }
 

@@ -53,6 +53,9 @@ pub struct LossSettings {
     /// YOLOv2: until this many pictures have been seen, every other box is pulled gently toward
     /// its anchor in the middle of its cell. The pull is part of the box term.
     pub anchor_pull_images: u64,
+    /// How far truths count alike however many slots they have: each of a truth's n positives is
+    /// weighted by (4/n) to this power. 0 weighs every positive alike.
+    pub truth_balance: f32,
     /// Which slots are positive.
     pub assignment: Assignment,
 }
@@ -71,6 +74,7 @@ impl LossSettings {
         no_object_weight: 0.5,
         class_weight: 1.0,
         anchor_pull_images: 0,
+        truth_balance: 0.0,
         assignment: Assignment::BestAnchor,
     };
 

@@ -11,12 +11,15 @@ use crate::transfer::dims;
 
 /// The weight of YOLOv2's pull toward the anchors: Darknet's 0.01, on half the squared error.
 const ANCHOR_PULL: f32 = 0.005;
+/// A truth with this many slots has a weight of 1 at each, whatever the balance.
+const USUAL_SLOTS: f32 = 4.0;
 
 /// What a batch should predict. Made by [`Loss::targets`](super::Loss::targets).
 pub struct Targets {
     /// `[positives]`: each one's slot, counting on through the batch.
     pub(super) slots: Tensor,
-    /// `[positives, 10 + classes]`: location, box, box weight, 1 unless it is padding, classes.
+    /// `[positives, 11 + classes]`: location, box, the box term's weight, the other terms' weight,
+    /// 1 unless it is padding, and classes.
     pub(super) rows: Tensor,
     /// `[batch, slots]`: 0 for a slot in an ignored region, else 1.
     pub(super) counted: Tensor,
@@ -54,6 +57,7 @@ impl Targets {
     pub(super) fn new(
         slots: &Slots,
         settings: &LossSettings,
+        class_weights: &[f32],
         capacity: &mut Capacity,
         (truths, ignored): (&[Vec<Truth>], &[Vec<Rect>]),
         images_seen: u64,
@@ -64,20 +68,26 @@ impl Targets {
         }
         let (mut indices, mut rows) = (Vec::new(), Vec::new());
         for (image, truths) in truths.iter().enumerate() {
-            for positive in assign(&slots.levels, truths, settings.assignment).positives {
+            let positives = assign(&slots.levels, truths, settings.assignment).positives;
+            let mut held = vec![0.0; truths.len()];
+            positives.iter().for_each(|positive| held[positive.truth] += 1.0);
+            for positive in positives {
+                let weight = (USUAL_SLOTS / held[positive.truth]).powf(settings.truth_balance)
+                    * class_weights.get(positive.classes[0]).unwrap_or(&1.0);
+                let by_size = if settings.favour_small_boxes { positive.weight } else { 1.0 };
                 indices.push(
                     (image * slots.count() + slots.index(positive.level, positive.slot)) as i64,
                 );
                 rows.extend(positive.location);
                 rows.extend(center_and_size(truths[positive.truth].rect));
-                rows.extend([if settings.favour_small_boxes { positive.weight } else { 1.0 }, 1.0]);
+                rows.extend([weight * by_size, weight, 1.0]);
                 rows.extend((0..classes).map(|class| f32::from(positive.classes.contains(&class))));
             }
         }
         let rivals = if settings.ignore_iou < 1.0 { truths } else { &[] };
         capacity.fit(indices.len(), rivals.iter().map(Vec::len).max().unwrap_or(0));
         indices.resize(capacity.positives, 0);
-        rows.resize(capacity.positives * (10 + classes), 0.0);
+        rows.resize(capacity.positives * (11 + classes), 0.0);
 
         let mut boxes = vec![[0.0; 4]; batch * capacity.truths];
         for (truths, boxes) in rivals.iter().zip(boxes.chunks_mut(capacity.truths)) {
@@ -94,7 +104,7 @@ impl Targets {
         };
         Ok(Self {
             slots: Tensor::f_from_slice(&indices)?,
-            rows: shaped(&rows, &[capacity.positives, 10 + classes])?,
+            rows: shaped(&rows, &[capacity.positives, 11 + classes])?,
             counted: shaped(&counted, &[batch, slots.count()])?,
             truths: shaped(boxes.as_flattened(), &[batch, capacity.truths, 4])?,
             pull: shaped(

@@ -54,6 +54,7 @@ pub(crate) fn learner(
         compute: Compute::for_training(device, precision).unwrap(),
         batch: 4,
         freezing,
+        class_weights: Vec::new(),
         loss: LossSettings { ignore_iou: 1.0, ..LossSettings::V3 },
         optimizer: OptimizerSettings {
             algorithm,

@@ -45,6 +45,9 @@ pub struct Recipe {
     pub freeze_stride: Option<u32>,
     /// Whether batch norm keeps its stored statistics, which helps with very small batches.
     pub freeze_statistics: bool,
+    /// How far rare classes count more: objects are weighted by their class's frequency to minus
+    /// this power. 0 weighs every object alike, and 1 every class.
+    pub class_balance: f32,
     /// How the learning rate and the rest change over the run.
     pub schedule: Schedule,
     /// How weights follow their gradients.
@@ -119,6 +122,8 @@ impl Recipe {
             ("seconds", self.seconds, 0.001, 1e9),
             ("batch", count(self.batch), 1.0, LARGEST_BATCH),
             ("accumulate", Some(self.accumulate as f64), 1.0, LARGEST_BATCH),
+            ("class_balance", Some(self.class_balance.into()), 0.0, 1.0),
+            ("loss.truth_balance", Some(loss.truth_balance.into()), 0.0, 1.0),
             ("schedule.learning_rate", schedule.learning_rate, 0.0, f32::MAX.into()),
             ("schedule.warmup", Some(schedule.warmup), 0.0, 1.0),
             ("schedule.final_rate", Some(schedule.final_rate), 0.0, 1.0),

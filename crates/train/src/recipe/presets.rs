@@ -21,6 +21,7 @@ pub(super) const LOSS: LossSettings = LossSettings {
     no_object_weight: 1.0,
     class_weight: 1.0,
     anchor_pull_images: 0,
+    truth_balance: 0.0,
     assignment: Assignment::Neighbours { max_ratio: 4.0 },
 };
 
@@ -39,6 +40,7 @@ impl Default for Recipe {
             fit_anchors: None,
             freeze_stride: None,
             freeze_statistics: false,
+            class_balance: 0.0,
             schedule: Schedule {
                 learning_rate: None,
                 warmup: 0.05,

@@ -25,7 +25,7 @@ pub(crate) struct Args {
     #[arg(long)]
     resume: bool,
 
-    /// An architecture (`gridsight info` lists them), or a .toml, .cfg or .safetensors file
+    /// An architecture (`gridsight info --help` lists them), or a .toml, .cfg or .safetensors file
     /// [default: mobilenetv3-small]
     #[arg(long, value_name = "NAME|FILE", help_heading = "Recipe")]
     model: Option<String>,
