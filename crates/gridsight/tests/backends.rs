@@ -18,11 +18,12 @@ fn native(model: &Model, set: InstructionSet, precision: Precision) -> CpuBacken
     CpuBackend::new(model, &Options { precision, instructions: Some(set), threads: None }).unwrap()
 }
 
-/// Compares f32 on each of `sets`, and the default precision, with libtorch's f32.
+/// Compares f32 on each of `sets`, and the default precision, with libtorch's f32, which
+/// runs on a GPU if there is one.
 fn check(model: &Model, sets: &[InstructionSet], case: &str) {
     let images = noise(model, 2, 0);
-    let cpu = select_device(Device::Cpu, 0).unwrap();
-    let expected = outputs(&TorchBackend::new(model, cpu, Precision::F32).unwrap(), &images);
+    let device = select_device(Device::Auto, 0).unwrap();
+    let expected = outputs(&TorchBackend::new(model, device, Precision::F32).unwrap(), &images);
     for &set in sets {
         for (precision, tolerance) in [(Precision::F32, 1e-4), (Precision::Auto, 2e-2)] {
             let found = outputs(&native(model, set, precision), &images);

@@ -21,6 +21,10 @@ extern "C" Failure gridsight_cuda_generation(int device, int* result) {
   return WITH_CUDA(*result = at::cuda::getDeviceProperties(device)->major);
 }
 
+extern "C" Failure gridsight_forbid_tf32() {
+  return WITH_CUDA(at::globalContext().setAllowTF32CuDNN(false));
+}
+
 extern "C" Failure gridsight_recording_begin(int device, Recording** result) {
   // The default stream cannot be captured.
   return WITH_CUDA(c10::cuda::set_device(device);

@@ -38,7 +38,7 @@ impl TorchBackend {
         let shapes = model.graph().shapes(model.input())?;
         let outputs = model.graph().outputs().iter().map(|output| shapes[output.node]).collect();
         let layers = Layers::new(model, compute, 1, |_, _| None)?;
-        let runner = Runner { layers, replay: Replay::new(device), results: Tensor::new() };
+        let runner = Runner { layers, replay: Replay::new(device, false), results: Tensor::new() };
         Ok(Self { compute, outputs, runner: Mutex::new(runner) })
     }
 }

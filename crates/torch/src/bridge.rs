@@ -37,6 +37,7 @@ unsafe extern "C" {
     ) -> Failure;
     fn gridsight_group_leave(group: *mut c_void);
     fn gridsight_cuda_generation(device: c_int, result: *mut c_int) -> Failure;
+    fn gridsight_forbid_tf32() -> Failure;
     fn gridsight_recording_begin(device: c_int, result: *mut *mut c_void) -> Failure;
     fn gridsight_recording_end(recording: *mut c_void) -> Failure;
     fn gridsight_recording_play(recording: *mut c_void) -> Failure;
@@ -169,6 +170,12 @@ pub(crate) fn cuda_generation(device: usize) -> Result<i32> {
     // SAFETY: the pointer is to a local.
     checked(unsafe { gridsight_cuda_generation(device as c_int, &mut generation) })?;
     Ok(generation)
+}
+
+/// Has cuDNN compute f32 in full, in the whole process. By default it keeps ten bits of each factor.
+pub(crate) fn forbid_tf32() -> Result<()> {
+    // SAFETY: it takes no arguments, and sets a flag.
+    checked(unsafe { gridsight_forbid_tf32() })
 }
 
 /// A CUDA graph.

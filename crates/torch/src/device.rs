@@ -79,14 +79,6 @@ impl Compute {
         let native = self.kind == Kind::Float || (self.kind == Kind::BFloat16 && cpu_has_bf16());
         self.device == Device::Cpu && native && tch::utils::has_mkldnn()
     }
-
-    /// Makes the process-wide settings that speed relies on.
-    pub(crate) fn tune(self) {
-        bridge::keep_freed_memory();
-        if self.device.is_cuda() {
-            Cuda::cudnn_set_benchmark(true);
-        }
-    }
 }
 
 impl fmt::Display for Compute {

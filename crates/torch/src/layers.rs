@@ -6,6 +6,7 @@ use gridsight_model::{Activation, Graph, Model, Node, NodeId, Op, Pool, Role, Sh
 use tch::{Kind, Tensor};
 
 use crate::activation::activate;
+use crate::bridge::{forbid_tf32, keep_freed_memory};
 use crate::convolution::{Packed, Window, unshared};
 use crate::device::Compute;
 use crate::error::{Error, Result};
@@ -48,7 +49,10 @@ impl Layers {
         batch: usize,
         live: impl Fn(NodeId, Role) -> Option<Tensor>,
     ) -> Result<Self> {
-        compute.tune();
+        keep_freed_memory();
+        if compute.device.is_cuda() && compute.kind == Kind::Float {
+            forbid_tf32()?;
+        }
         let (graph, shapes) = (model.graph(), model.graph().shapes(model.input())?);
         let mut layers = Vec::new();
         for (id, (node, last_reads)) in graph.nodes().iter().zip(last_reads(graph)).enumerate() {

@@ -29,6 +29,8 @@ pub struct LearnerSettings {
     pub compute: Compute,
     /// Pictures in each call of [`Learner::study`].
     pub batch: usize,
+    /// Whether cuDNN times its kernels first, which takes tens of seconds and pays in a long run.
+    pub autotune: bool,
     /// What does not learn.
     pub freezing: Freezing,
     /// What is minimised.
@@ -85,7 +87,7 @@ impl Learner {
         Ok(Self {
             loss,
             optimizer: Optimizer::new(&network, settings.optimizer)?,
-            replay: Replay::new(device),
+            replay: Replay::new(device, settings.autotune),
             average: network.values().copy(),
             gradient: Tensor::new(),
             studied: 0,

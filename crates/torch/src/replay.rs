@@ -1,6 +1,6 @@
 //! Repeated work on a GPU, launched as one CUDA graph.
 
-use tch::{Device, Tensor};
+use tch::{Cuda, Device, Tensor};
 
 use crate::bridge::{Recording, call};
 use crate::error::Result;
@@ -12,14 +12,16 @@ const REHEARSALS: usize = 2;
 /// without waiting, and once their shapes have held for a while, replays a recording of the work.
 pub(crate) struct Replay {
     device: Device,
+    autotune: bool,
     inputs: Vec<Tensor>,
     runs: usize,
     recorded: Option<(Recording, Vec<Tensor>)>,
 }
 
 impl Replay {
-    pub(crate) fn new(device: Device) -> Self {
-        Self { device, inputs: Vec::new(), runs: 0, recorded: None }
+    /// With `autotune`, cuDNN times its kernels in the first run instead of guessing the best.
+    pub(crate) fn new(device: Device, autotune: bool) -> Self {
+        Self { device, autotune, inputs: Vec::new(), runs: 0, recorded: None }
     }
 
     /// `inputs` are on the host. `work` must do the same to every input of the same shapes, and
@@ -31,7 +33,7 @@ impl Replay {
     ) -> Result<Vec<Tensor>> {
         let Device::Cuda(index) = self.device else { return work(inputs) };
         if !inputs.iter().map(Tensor::size).eq(self.inputs.iter().map(Tensor::size)) {
-            *self = Self::new(self.device);
+            *self = Self::new(self.device, self.autotune);
             for input in inputs {
                 self.inputs.push(Tensor::f_empty(input.size(), (input.kind(), self.device))?);
             }
@@ -40,6 +42,8 @@ impl Replay {
             let _ = call!(c"aten::copy_", resident, &pinned(input)?, true)?;
         }
         self.runs += 1;
+        // The switch is global, and training takes turns with validation.
+        Cuda::cudnn_set_benchmark(self.autotune);
         let (recording, results) = match &mut self.recorded {
             _ if self.runs <= REHEARSALS => return work(&self.inputs),
             Some(recorded) => recorded,

@@ -12,6 +12,8 @@ use crate::{Event, Recipe};
 
 /// The most that a rare class's objects outweigh the commonest's, lest a stray label rule a batch.
 const MOST_LIFT: f64 = 8.0;
+/// The pictures and seconds from which a run on a GPU repays cuDNN's autotuning.
+const LONG_RUN: (usize, f64) = (1_000_000, 600.0);
 /// What validating a picture costs, as a share of training on one.
 const VALIDATION_COST: f64 = 0.3;
 /// The share of a run that validation may take.
@@ -99,7 +101,7 @@ impl Circumstances<'_> {
         }
         let scale = (batch * recipe.accumulate) as f64 / 8.0;
         recipe.schedule.learning_rate.get_or_insert(match recipe.optimizer.algorithm {
-            Algorithm::AdamW => 0.002 * scale.sqrt().min(2.0),
+            Algorithm::AdamW => 0.004 * scale.sqrt().min(1.5),
             Algorithm::Sgd => 0.001,
         });
         let epochs =
@@ -133,13 +135,20 @@ impl Plan {
         circumstances: &Circumstances<'_>,
     ) -> Result<Self> {
         let (batch, ranks) = (recipe.batch.unwrap_or(1), circumstances.ranks);
+        let pictures = recipe.epochs.map(|epochs| epochs.saturating_mul(circumstances.train.len()));
+        let is_long = pictures.is_none_or(|pictures| pictures >= LONG_RUN.0)
+            && recipe.seconds.is_none_or(|seconds| seconds >= LONG_RUN.1);
         Ok(Self {
             batch,
             learning_rate: recipe.schedule.learning_rate.unwrap_or_default(),
             validate_every: recipe.schedule.validate_every.unwrap_or(1),
             validation_cost: circumstances.validation_cost(batch),
             learner: LearnerSettings {
-                class_weights: class_weights(circumstances.train, recipe.class_balance),
+                autotune: is_long,
+                class_weights: class_weights(
+                    &class_counts(circumstances.train),
+                    recipe.class_balance,
+                ),
                 ..learner_settings(&recipe, model, circumstances.compute, batch.div_ceil(ranks))?
             },
             ranks,
@@ -201,20 +210,38 @@ pub(crate) fn learner_settings(
             statistics: recipe.freeze_statistics,
         },
         loss: recipe.loss_for(&graph.outputs()[0].head),
+        autotune: true,
         class_weights: Vec::new(),
         optimizer: recipe.optimizer,
     })
 }
 
-/// Each class's frequency to the power −`balance`, scaled so that the mean object weighs 1.
-fn class_weights(source: &dyn Source, balance: f32) -> Vec<f32> {
-    let mut counts = vec![0.0_f64; source.classes().len()];
+fn class_counts(source: &dyn Source) -> Vec<f64> {
+    let mut counts = vec![0.0; source.classes().len()];
     for label in (0..source.len()).flat_map(|index| source.annotations(index)) {
         counts.get_mut(label.class_id).into_iter().for_each(|count| *count += 1.0);
     }
+    counts
+}
+
+/// Each class's frequency to the power −`balance`, scaled so that the mean object weighs 1.
+fn class_weights(counts: &[f64], balance: f32) -> Vec<f32> {
     let most = counts.iter().copied().fold(1.0, f64::max);
     let lift = |count: f64| (most / count.max(1.0)).powf(balance.into()).min(MOST_LIFT);
     let mean =
         counts.iter().map(|&count| count * lift(count)).sum::<f64>() / counts.iter().sum::<f64>();
     counts.iter().map(|&count| (lift(count) / mean) as f32).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rare_classes_weigh_more_up_to_a_limit_and_the_mean_object_weighs_one() {
+        assert_eq!(class_weights(&[90.0, 10.0], 0.0), [1.0, 1.0]);
+        assert_eq!(class_weights(&[90.0, 10.0], 0.5), [(1.0 / 1.2_f64) as f32, 2.5]);
+        let capped = class_weights(&[1000.0, 1.0, 0.0], 1.0);
+        assert_eq!(capped[1] / capped[0], 8.0);
+    }
 }

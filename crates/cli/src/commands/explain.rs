@@ -54,7 +54,7 @@ enum Rule {
     BestAnchor,
     /// Also all above a shape IoU of 0.213, as in the v4 recipe
     AboveIou,
-    /// Also all within a factor of 4, and in neighbouring cells, as in the default recipe
+    /// Also all within a factor of 2, and in neighbouring cells, as in the default recipe
     Neighbours,
 }
 
@@ -71,13 +71,10 @@ impl Rule {
     fn assignment(self) -> (Assignment, &'static str) {
         match self {
             Self::BestAnchor => (Assignment::BestAnchor, "the best anchor learns"),
-            Self::AboveIou => {
-                (Assignment::AboveIou { threshold: 0.213 }, "anchors above IoU 0.213 learn")
+            Self::AboveIou => (Assignment::V4, "anchors above IoU 0.213 learn"),
+            Self::Neighbours => {
+                (Assignment::NEIGHBOURS, "anchors within 2× learn, in neighbouring cells too")
             }
-            Self::Neighbours => (
-                Assignment::Neighbours { max_ratio: 4.0 },
-                "anchors within 4× learn, in neighbouring cells too",
-            ),
         }
     }
 }

@@ -111,7 +111,7 @@ impl LossSettings {
         boxes: BoxLoss::Ciou,
         favour_small_boxes: false,
         box_weight: 2.0,
-        assignment: Assignment::AboveIou { threshold: 0.213 },
+        assignment: Assignment::V4,
         ..Self::V3
     };
 }

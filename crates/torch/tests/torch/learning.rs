@@ -53,6 +53,7 @@ pub(crate) fn learner(
     let settings = LearnerSettings {
         compute: Compute::for_training(device, precision).unwrap(),
         batch: 4,
+        autotune: false,
         freezing,
         class_weights: Vec::new(),
         loss: LossSettings { ignore_iou: 1.0, ..LossSettings::V3 },

@@ -33,6 +33,7 @@ fn cases() -> Vec<(&'static str, Vec<Level>, LossSettings)> {
     let neighbours = LossSettings {
         assignment: Assignment::Neighbours { max_ratio: 4.0 },
         iou_as_objectness: true,
+        truth_balance: 1.0,
         ignore_iou: 1.0,
         ..LossSettings::V4
     };
@@ -107,7 +108,9 @@ fn every_loss_equals_its_scalar_version_and_passes_finite_differences() {
                 .map(|term| term / 3.0)
         };
 
-        let mut loss = Loss::new(levels.clone(), settings, device()).unwrap();
+        let mut loss = Loss::new(levels.clone(), settings, device())
+            .unwrap()
+            .with_class_weights(scalar_loss::CLASS_WEIGHTS.into());
         let (outputs, targets) =
             (tensors(&levels, &batch), loss.targets(&truths, &regions, 0).unwrap());
         let terms = loss.terms(&outputs, &targets).unwrap();

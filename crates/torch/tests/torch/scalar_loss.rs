@@ -9,6 +9,9 @@ use gridsight_torch::{BoxLoss, LossSettings, Penalty};
 /// One picture's raw outputs: for each level, `[channels][rows][cols]` flattened.
 pub(crate) type Outputs = Vec<Vec<f64>>;
 
+/// Given to every loss that is compared.
+pub(crate) const CLASS_WEIGHTS: [f32; 3] = [1.0, 0.5, 2.0];
+
 /// Centre x, centre y, width and height.
 type Centered = [f64; 4];
 
@@ -145,7 +148,11 @@ pub(crate) fn terms(
 
             let (truth, goal) =
                 (centered(truths[positive.truth].rect), positive.location.map(f64::from));
-            let weight = if settings.favour_small_boxes { positive.weight.into() } else { 1.0 };
+            let slots = positives.iter().filter(|other| other.truth == positive.truth).count();
+            let share = (4.0 / slots as f64).powf(settings.truth_balance.into())
+                * f64::from(CLASS_WEIGHTS[truths[positive.truth].class_id]);
+            let weight =
+                share * if settings.favour_small_boxes { positive.weight.into() } else { 1.0 };
             boxes += weight
                 * match settings.boxes {
                     BoxLoss::Squared => squared_distance(&location, &goal),
@@ -156,26 +163,28 @@ pub(crate) fn terms(
                     }
                     BoxLoss::Ciou => 1.0 - ciou(decode(level, &raw, slot), truth, held_box(slot)),
                 };
-            object += objectness(
-                raw[4],
-                if settings.iou_as_objectness { iou(held_box(slot), truth) } else { 1.0 },
-            );
+            object += share
+                * objectness(
+                    raw[4],
+                    if settings.iou_as_objectness { iou(held_box(slot), truth) } else { 1.0 },
+                );
             let exponentials: f64 = raw[5..].iter().map(|logit| logit.exp()).sum();
             for (class, &output) in raw[5..].iter().enumerate() {
                 let goal = f64::from(positive.classes.contains(&class));
-                classes += match (settings.classes, level.head.class_activation) {
-                    (Penalty::CrossEntropy, ClassActivation::Softmax) => {
-                        -goal * (output.exp() / exponentials).ln()
-                    }
-                    (Penalty::CrossEntropy, _) => binary_cross_entropy(output, goal),
-                    (Penalty::Squared, ClassActivation::Softmax) => {
-                        (output.exp() / exponentials - goal).powi(2)
-                    }
-                    (Penalty::Squared, ClassActivation::Sigmoid) => {
-                        (sigmoid(output) - goal).powi(2)
-                    }
-                    (Penalty::Squared, ClassActivation::Identity) => (output - goal).powi(2),
-                };
+                classes += share
+                    * match (settings.classes, level.head.class_activation) {
+                        (Penalty::CrossEntropy, ClassActivation::Softmax) => {
+                            -goal * (output.exp() / exponentials).ln()
+                        }
+                        (Penalty::CrossEntropy, _) => binary_cross_entropy(output, goal),
+                        (Penalty::Squared, ClassActivation::Softmax) => {
+                            (output.exp() / exponentials - goal).powi(2)
+                        }
+                        (Penalty::Squared, ClassActivation::Sigmoid) => {
+                            (sigmoid(output) - goal).powi(2)
+                        }
+                        (Penalty::Squared, ClassActivation::Identity) => (output - goal).powi(2),
+                    };
             }
         }
     }

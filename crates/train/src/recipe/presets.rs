@@ -16,13 +16,13 @@ pub(super) const LOSS: LossSettings = LossSettings {
     iou_as_objectness: true,
     ignore_iou: 1.0,
     classes: Penalty::CrossEntropy,
-    box_weight: 3.0,
+    box_weight: 8.0,
     object_weight: 1.0,
     no_object_weight: 1.0,
     class_weight: 1.0,
     anchor_pull_images: 0,
-    truth_balance: 0.0,
-    assignment: Assignment::Neighbours { max_ratio: 4.0 },
+    truth_balance: 1.0,
+    assignment: Assignment::NEIGHBOURS,
 };
 
 impl Default for Recipe {
@@ -40,7 +40,7 @@ impl Default for Recipe {
             fit_anchors: None,
             freeze_stride: None,
             freeze_statistics: false,
-            class_balance: 0.0,
+            class_balance: 0.5,
             schedule: Schedule {
                 learning_rate: None,
                 warmup: 0.05,
@@ -56,7 +56,7 @@ impl Default for Recipe {
                 weight_decay: 0.05,
                 max_gradient_norm: 0.0,
             },
-            augmentation: Augmentation { mosaic: 0.5, ..Augmentation::default() },
+            augmentation: Augmentation::default(),
             loss: None,
         }
     }
@@ -78,12 +78,12 @@ impl Recipe {
             "v4" => ("v4", LossSettings::V4),
             _ => return None,
         };
-        let mut recipe =
-            Self { model: format!("{MODEL}-{head}"), loss: Some(loss), ..Self::default() };
-        if head != "v4" {
-            recipe.augmentation.mosaic = 0.0;
-        }
-        Some(recipe)
+        let augmentation = Augmentation {
+            mosaic: if head == "v4" { 0.5 } else { 0.0 },
+            ..Augmentation::default()
+        };
+        let model = format!("{MODEL}-{head}");
+        Some(Self { model, loss: Some(loss), class_balance: 0.0, augmentation, ..Self::default() })
     }
 
     /// The loss that this recipe gives a model with `head`.
