@@ -169,12 +169,15 @@ impl Loss {
             boxes = boxes.f_add(&pull.f_mul(&targets.pull.f_squeeze()?)?)?;
         }
 
+        let class_count =
+            if settings.scale_with_classes { self.slots.levels[0].head.classes } else { 1 };
+        let class_weight = settings.class_weight * (class_count as f64 / 5.0).clamp(1.0, 8.0);
         let mean = |sum: Tensor, weight: f64| sum.f_mul_scalar(weight / batch as f64);
         Ok(Terms {
             boxes: mean(boxes, 1.0)?,
             object: mean(object, settings.object_weight)?,
             no_object: mean(no_object, settings.no_object_weight)?,
-            classes: mean(classes.f_dot(&weight)?, settings.class_weight)?,
+            classes: mean(classes.f_dot(&weight)?, class_weight)?,
         })
     }
 

@@ -50,6 +50,9 @@ pub struct LossSettings {
     pub no_object_weight: f64,
     /// Multiplies the class term, over positives.
     pub class_weight: f64,
+    /// Whether that weight is multiplied by a fifth of the number of classes, from 1 to 8. Otherwise
+    /// boxes take most of the gradient while many classes are still confused.
+    pub scale_with_classes: bool,
     /// YOLOv2: until this many pictures have been seen, every other box is pulled gently toward
     /// its anchor in the middle of its cell. The pull is part of the box term.
     pub anchor_pull_images: u64,
@@ -73,6 +76,7 @@ impl LossSettings {
         object_weight: 1.0,
         no_object_weight: 0.5,
         class_weight: 1.0,
+        scale_with_classes: false,
         anchor_pull_images: 0,
         truth_balance: 0.0,
         assignment: Assignment::BestAnchor,

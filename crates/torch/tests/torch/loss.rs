@@ -167,6 +167,20 @@ fn yolov1_gives_its_worked_numbers() {
 }
 
 #[test]
+fn the_class_term_grows_with_the_number_of_classes_up_to_eight_times() {
+    let truths = [vec![Truth { class_id: 0, rect: Rect::new(9.0, 9.0, 40.0, 30.0) }]];
+    for (classes, factor) in [(3, 1.0), (20, 4.0), (80, 8.0)] {
+        let level = Level::v3(INPUT, 32, [Size::new(30.0, 20.0)], classes);
+        let settings = LossSettings { scale_with_classes: true, ..LossSettings::V3 };
+        let mut loss = Loss::new(vec![level], settings, device()).unwrap();
+        let targets = loss.targets(&truths, &[], 0).unwrap();
+        let zeros = Tensor::zeros([1, 5 + classes as i64, 2, 3], (Kind::Double, device()));
+        let found = numbers(&loss.terms(&[zeros], &targets).unwrap().classes)[0];
+        assert!((found - factor * classes as f64 * 2_f64.ln()).abs() < 1e-9, "{classes}: {found}");
+    }
+}
+
+#[test]
 fn the_pull_toward_anchors_ends_after_12800_pictures() {
     let (_, levels, settings) = cases().swap_remove(2);
     let outputs = [Tensor::ones([1, 16, 2, 3], (Kind::Float, device()))];

@@ -20,6 +20,7 @@ pub(super) const LOSS: LossSettings = LossSettings {
     object_weight: 1.0,
     no_object_weight: 1.0,
     class_weight: 1.0,
+    scale_with_classes: true,
     anchor_pull_images: 0,
     truth_balance: 1.0,
     assignment: Assignment::NEIGHBOURS,
