@@ -142,7 +142,7 @@ impl Assignment {
     /// YOLOv4's rule.
     pub const V4: Self = Self::AboveIou { threshold: 0.213 };
     /// The rule that gridsight trains with by default.
-    pub const NEIGHBOURS: Self = Self::Neighbours { max_ratio: 2.0 };
+    pub const NEIGHBOURS: Self = Self::Neighbours { max_ratio: 3.0 };
 
     /// Whether `anchor` trains on `shape` even though it is not the best.
     fn admits(self, shape: Size, anchor: Size) -> bool {

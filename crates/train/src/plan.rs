@@ -101,7 +101,7 @@ impl Circumstances<'_> {
         }
         let scale = (batch * recipe.accumulate) as f64 / 8.0;
         recipe.schedule.learning_rate.get_or_insert(match recipe.optimizer.algorithm {
-            Algorithm::AdamW => 0.004 * scale.sqrt().min(1.5),
+            Algorithm::AdamW => 0.003 * scale.sqrt().min(1.5),
             Algorithm::Sgd => 0.001,
         });
         let epochs =

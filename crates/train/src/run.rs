@@ -119,7 +119,8 @@ impl Run<'_> {
                 // Without a time limit this depends on the batch's number alone, as a resume needs.
                 let done =
                     self.budget().done(number, 0.0, 0.0).max(recipe.seconds.map_or(0.0, |_| done));
-                let augmentation = recipe.schedule.augmentation(recipe.augmentation, done);
+                let augmentation =
+                    recipe.schedule.augmentation(recipe.augmentation, number / steps, done);
                 stream.submit(Request {
                     epoch: number / steps,
                     step: number % steps,

@@ -40,8 +40,13 @@ impl Schedule {
         1.0 - 1.0 / (1.0 + self.average * updates as f64)
     }
 
-    pub(crate) fn augmentation(&self, full: Augmentation, done: f64) -> Augmentation {
-        if done < 1.0 - self.quiet_ending { full } else { Augmentation { mosaic: 0.0, ..full } }
+    /// `full`, without mosaic at either end of the run. Epochs count from 0.
+    pub(crate) fn augmentation(&self, full: Augmentation, epoch: usize, done: f64) -> Augmentation {
+        if epoch >= self.quiet_epochs && done < 1.0 - self.quiet_ending {
+            full
+        } else {
+            Augmentation { mosaic: 0.0, ..full }
+        }
     }
 }
 

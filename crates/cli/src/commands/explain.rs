@@ -54,7 +54,7 @@ enum Rule {
     BestAnchor,
     /// Also all above a shape IoU of 0.213, as in the v4 recipe
     AboveIou,
-    /// Also all within a factor of 2, and in neighbouring cells, as in the default recipe
+    /// Also all within a factor of 3, and in neighbouring cells, as in the default recipe
     Neighbours,
 }
 
@@ -73,7 +73,7 @@ impl Rule {
             Self::BestAnchor => (Assignment::BestAnchor, "the best anchor learns"),
             Self::AboveIou => (Assignment::V4, "anchors above IoU 0.213 learn"),
             Self::Neighbours => {
-                (Assignment::NEIGHBOURS, "anchors within 2× learn, in neighbouring cells too")
+                (Assignment::NEIGHBOURS, "anchors within 3× learn, in neighbouring cells too")
             }
         }
     }

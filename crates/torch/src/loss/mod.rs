@@ -171,7 +171,7 @@ impl Loss {
 
         let class_count =
             if settings.scale_with_classes { self.slots.levels[0].head.classes } else { 1 };
-        let class_weight = settings.class_weight * (class_count as f64 / 5.0).clamp(1.0, 8.0);
+        let class_weight = settings.class_weight * (class_count as f64 / 10.0).clamp(1.0, 8.0);
         let mean = |sum: Tensor, weight: f64| sum.f_mul_scalar(weight / batch as f64);
         Ok(Terms {
             boxes: mean(boxes, 1.0)?,

@@ -50,7 +50,7 @@ pub struct LossSettings {
     pub no_object_weight: f64,
     /// Multiplies the class term, over positives.
     pub class_weight: f64,
-    /// Whether that weight is multiplied by a fifth of the number of classes, from 1 to 8. Otherwise
+    /// Whether that weight is multiplied by a tenth of the number of classes, from 1 to 8. Otherwise
     /// boxes take most of the gradient while many classes are still confused.
     pub scale_with_classes: bool,
     /// YOLOv2: until this many pictures have been seen, every other box is pulled gently toward

@@ -169,7 +169,7 @@ fn yolov1_gives_its_worked_numbers() {
 #[test]
 fn the_class_term_grows_with_the_number_of_classes_up_to_eight_times() {
     let truths = [vec![Truth { class_id: 0, rect: Rect::new(9.0, 9.0, 40.0, 30.0) }]];
-    for (classes, factor) in [(3, 1.0), (20, 4.0), (80, 8.0)] {
+    for (classes, factor) in [(3, 1.0), (20, 2.0), (90, 8.0)] {
         let level = Level::v3(INPUT, 32, [Size::new(30.0, 20.0)], classes);
         let settings = LossSettings { scale_with_classes: true, ..LossSettings::V3 };
         let mut loss = Loss::new(vec![level], settings, device()).unwrap();

@@ -70,6 +70,8 @@ pub struct Schedule {
     pub final_rate: f64,
     /// The saved weights are an average over about this share of the updates so far.
     pub average: f64,
+    /// The first epochs, which have no mosaic: it only pays once the pictures are familiar.
+    pub quiet_epochs: usize,
     /// The last share of the run, in which there is no mosaic.
     pub quiet_ending: f64,
     /// Epochs between validations.

@@ -47,6 +47,7 @@ impl Default for Recipe {
                 warmup: 0.05,
                 final_rate: 0.02,
                 average: 0.05,
+                quiet_epochs: 25,
                 quiet_ending: 0.2,
                 validate_every: None,
                 patience: 0,
@@ -57,7 +58,7 @@ impl Default for Recipe {
                 weight_decay: 0.05,
                 max_gradient_norm: 0.0,
             },
-            augmentation: Augmentation::default(),
+            augmentation: Augmentation { mosaic: 0.5, ..Augmentation::default() },
             loss: None,
         }
     }
