@@ -16,4 +16,4 @@ pub use error::{Error, Unreadable};
 pub use loader::{Batch, Loader, Request, Settings};
 pub use source::{Samples, Source, SourceError};
 pub use stream::Stream;
-pub use survey::{box_shapes, choose_input};
+pub use survey::{USUAL_SIDE, box_shapes, choose_input};

@@ -4,15 +4,17 @@ use gridsight_geometry::{ImageSize, Placement, ResizeMode, Size};
 
 use crate::Source;
 
-/// The least and greatest longer side that is chosen for an input.
-const SIDES: [u32; 2] = [320, 640];
+/// The least longer side of an input, for a run that has the time.
+pub const USUAL_SIDE: u32 = 448;
+/// The greatest longer side that small boxes can call for.
+const GREATEST_SIDE: u32 = 640;
 /// The input grows until nine boxes in ten are at least this many pixels across.
 const SMALL_BOX: f32 = 16.0;
 
-/// The input to train at if none is asked for: the pictures' own shape, large enough for their
-/// small boxes, and no larger than they are. Its sides are multiples of `stride`.
-pub fn choose_input(source: &dyn Source, stride: u32, resize: ResizeMode) -> ImageSize {
-    let [least, greatest] = SIDES;
+/// The input to train at if none is asked for: the pictures' own shape, with a longer side of
+/// `least` or what their small boxes need, and no larger than they are. Its sides are multiples of `stride`.
+pub fn choose_input(source: &dyn Source, stride: u32, resize: ResizeMode, least: u32) -> ImageSize {
+    let greatest = GREATEST_SIDE.max(least);
     let shapes = box_shapes(source, input_for(source, greatest, 1), resize);
     let small = quantile(shapes.iter().map(|shape| shape.area().sqrt()), 0.1).unwrap_or(f32::MAX);
     let side = ((greatest as f32 * SMALL_BOX / small) as u32).clamp(least, greatest);

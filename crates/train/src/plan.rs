@@ -1,7 +1,7 @@
 //! Choosing what a recipe leaves open, from the data and the device.
 
 use gridsight_encoding::fit_anchors;
-use gridsight_loader::{Source, box_shapes, choose_input};
+use gridsight_loader::{Source, USUAL_SIDE, box_shapes, choose_input};
 use gridsight_model::{Model, transfer};
 use gridsight_torch::{Algorithm, Compute, Freezing, LearnerSettings};
 
@@ -14,6 +14,9 @@ use crate::{Event, Recipe};
 const MOST_LIFT: f64 = 8.0;
 /// The pictures and seconds from which a run on a GPU repays cuDNN's autotuning.
 const LONG_RUN: (usize, f64) = (1_000_000, 600.0);
+/// A run with time for fewer epochs than this trains at the smaller side.
+const HURRIED_EPOCHS: f64 = 40.0;
+const HURRIED_SIDE: u32 = 320;
 /// What validating a picture costs, as a share of training on one.
 const VALIDATION_COST: f64 = 0.3;
 /// The share of a run that validation may take.
@@ -42,10 +45,11 @@ impl Circumstances<'_> {
         let usual = architecture.usual_spec();
         // A detector that already knows these classes has learned them at its own size and anchors.
         let goes_on = matches!(origin, Origin::Detector) && usual.classes == classes;
+        let side = if self.is_hurried(&recipe) { HURRIED_SIDE } else { USUAL_SIDE };
         let input =
             *recipe.size.get_or_insert_with(|| match goes_on || architecture.has_fixed_input() {
                 true => architecture.input(),
-                false => choose_input(self.train, architecture.stride(), usual.resize),
+                false => choose_input(self.train, architecture.stride(), usual.resize, side),
             });
         let shapes = box_shapes(self.train, input, usual.resize);
         if shapes.is_empty() {
@@ -84,6 +88,18 @@ impl Circumstances<'_> {
         recipe.loss = Some(recipe.loss_for(&spec.graph.outputs()[0].head));
         self.choose_schedule(&mut recipe);
         Ok((recipe, model))
+    }
+
+    /// Whether the run is so short that more steps are worth more than more pixels.
+    fn is_hurried(&self, recipe: &Recipe) -> bool {
+        // Roughly, for the default model at the usual side on two cores, or on a GPU.
+        let pictures_a_second = if self.compute.device.is_cuda() { 1000.0 } else { 50.0 };
+        let by_time =
+            recipe.seconds.map(|seconds| seconds * pictures_a_second / self.train.len() as f64);
+        by_time
+            .into_iter()
+            .chain(recipe.epochs.map(|epochs| epochs as f64))
+            .any(|epochs| epochs < HURRIED_EPOCHS)
     }
 
     fn choose_schedule(&self, recipe: &mut Recipe) {

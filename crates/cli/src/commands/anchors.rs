@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use gridsight::ImageSize;
 use gridsight::encoding::{AnchorFit, fit_anchors};
 use gridsight::geometry::{ResizeMode, Size};
-use gridsight::loader::{Samples, box_shapes, choose_input};
+use gridsight::loader::{Samples, USUAL_SIDE, box_shapes, choose_input};
 
 use crate::data_args::DataArgs;
 
@@ -40,7 +40,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let train = dataset.training_splits(0)?.train;
     let source = Samples::new(dataset.classes, train.samples);
     let resize = if args.stretch { ResizeMode::Stretch } else { ResizeMode::Letterbox };
-    let input = args.size.unwrap_or_else(|| choose_input(&source, STRIDE, resize));
+    let input = args.size.unwrap_or_else(|| choose_input(&source, STRIDE, resize, USUAL_SIDE));
     let shapes = box_shapes(&source, input, resize);
     anyhow::ensure!(!shapes.is_empty(), "{} has no training box", args.data.data.display());
     let fit = fit_anchors(&shapes, args.count.into(), args.seed);

@@ -46,7 +46,7 @@ impl Default for Recipe {
                 learning_rate: None,
                 warmup: 0.05,
                 final_rate: 0.02,
-                average: 0.05,
+                average: 0.1,
                 quiet_epochs: 25,
                 quiet_ending: 0.2,
                 validate_every: None,
@@ -55,10 +55,14 @@ impl Default for Recipe {
             optimizer: OptimizerSettings {
                 algorithm: Algorithm::AdamW,
                 momentum: 0.9,
-                weight_decay: 0.05,
+                weight_decay: 0.3,
                 max_gradient_norm: 0.0,
             },
-            augmentation: Augmentation { mosaic: 0.5, ..Augmentation::default() },
+            augmentation: Augmentation {
+                mosaic: 0.5,
+                scale: [0.67, 1.5],
+                ..Augmentation::default()
+            },
             loss: None,
         }
     }

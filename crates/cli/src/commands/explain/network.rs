@@ -6,7 +6,7 @@ use anyhow::anyhow;
 use gridsight::data::Dataset;
 use gridsight::encoding::{Explanation, Predictions, fit_anchors};
 use gridsight::image::Picture;
-use gridsight::loader::{Samples, box_shapes, choose_input};
+use gridsight::loader::{Samples, USUAL_SIDE, box_shapes, choose_input};
 use gridsight::model::{Architecture, Spec};
 use gridsight::{Detector, ImageSize, ModelOptions};
 
@@ -68,7 +68,8 @@ impl NetworkArgs {
             Samples::new(dataset.classes.clone(), dataset.training_splits(0)?.train.samples);
         let resize = architecture.usual_spec().resize;
         let input = self.size.or(architecture.has_fixed_input().then(|| architecture.input()));
-        let input = input.unwrap_or_else(|| choose_input(&source, architecture.stride(), resize));
+        let input = input
+            .unwrap_or_else(|| choose_input(&source, architecture.stride(), resize, USUAL_SIDE));
         let fit = fit_anchors(&box_shapes(&source, input, resize), architecture.anchor_count(), 0);
         Ok(architecture.spec(dataset.classes.clone(), input, Some(&fit.anchors))?)
     }
