@@ -26,6 +26,9 @@ const SAVE_SPACING: f64 = 50.0;
 /// The most seconds of work that a crash may lose, however long an epoch is.
 const LONGEST_UNSAVED: f64 = 300.0;
 
+/// Kept back from a time limit, for the process to start and end in.
+const SPARE_SECONDS: f64 = 0.5;
+
 /// What only rank 0 has.
 pub(crate) struct Writer {
     pub(crate) folder: Folder,
@@ -190,7 +193,7 @@ impl Run<'_> {
         self.budget().done(
             self.position.batches,
             now,
-            per_batch + 1.5 * (validating + self.clock.saving),
+            SPARE_SECONDS + per_batch + 1.5 * (validating + self.clock.saving),
         )
     }
 
