@@ -100,8 +100,10 @@ impl Run<'_> {
             }
             let ending = self.position.ending.or(stop.then_some(Ending::Stopped));
             let unsaved = self.clock.now() - self.clock.saved_at;
+            // The first epoch is always saved, so that there is a report to look at early on.
+            let is_first = self.position.epochs.len() == 1;
             let due = unsaved > LONGEST_UNSAVED
-                || (epoch_ends && unsaved > SAVE_SPACING * self.clock.saving);
+                || (epoch_ends && (is_first || unsaved > SAVE_SPACING * self.clock.saving));
             if due || ending.is_some() {
                 self.save(ending, done)?;
             }

@@ -57,6 +57,8 @@ fn a_run_that_is_stopped_or_killed_resumes_to_the_same_bits() {
         ("KILL", "best.safetensors", 70),
     ];
     for (name, file, milliseconds) in stops {
+        // Left over from the attempt before, it would not show that this one is under way.
+        fs::remove_file(workshop.path("broken/last.safetensors")).ok();
         let mut child =
             workshop.command(&format!("{train} --out broken --resume")).spawn().unwrap();
         workshop.wait_for(&format!("broken/{file}"), &mut child);
