@@ -42,6 +42,12 @@ pub(crate) struct RuntimeArgs {
     #[arg(long, default_value = "auto", help_heading = "Runtime")]
     #[arg(value_parser = PossibleValuesParser::new(["auto", "native", "torch"]).try_map(|name| name.parse::<Engine>()))]
     backend: Engine,
+    #[command(flatten)]
+    hardware: HardwareArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct HardwareArgs {
     /// Where it runs
     #[arg(
         long,
@@ -49,20 +55,21 @@ pub(crate) struct RuntimeArgs {
         value_name = "auto|cpu|cuda[:N]",
         help_heading = "Runtime"
     )]
-    device: Device,
+    pub(crate) device: Device,
     /// The number format; auto is the fastest that keeps the scores
     #[arg(long, default_value = "auto", value_parser = precision(), help_heading = "Runtime")]
-    precision: Precision,
+    pub(crate) precision: Precision,
 }
 
 impl RuntimeArgs {
     pub(crate) fn runtime(&self) -> Runtime {
-        Runtime { backend: self.backend, device: self.device, precision: self.precision }
+        let HardwareArgs { device, precision } = self.hardware;
+        Runtime { backend: self.backend, device, precision }
     }
 }
 
 /// Parses `--precision`, and lists its values in help and completions.
-pub(crate) fn precision() -> impl TypedValueParser<Value = Precision> {
+fn precision() -> impl TypedValueParser<Value = Precision> {
     PossibleValuesParser::new(["auto", "f32", "bf16", "f16"]).try_map(|name| name.parse())
 }
 

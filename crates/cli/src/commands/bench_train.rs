@@ -1,8 +1,8 @@
 //! `gridsight bench-train`.
 
-use gridsight::{Device, ImageSize, Precision};
+use gridsight::ImageSize;
 
-use crate::model_args::precision;
+use crate::model_args::HardwareArgs;
 
 /// Time a model's training step, on a batch that is already in memory
 #[derive(clap::Args)]
@@ -18,12 +18,8 @@ pub(crate) struct Args {
     /// How long to time it for, at least two steps
     #[arg(long, default_value_t = 3, value_name = "N")]
     seconds: u16,
-    /// Where it runs
-    #[arg(long, default_value = "auto", value_name = "auto|cpu|cuda[:N]")]
-    device: Device,
-    /// The number format of activations
-    #[arg(long, default_value = "auto", value_parser = precision())]
-    precision: Precision,
+    #[command(flatten)]
+    hardware: HardwareArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -36,7 +32,7 @@ pub(crate) fn run(_: Args) -> anyhow::Result<()> {
 
 #[cfg(feature = "torch")]
 pub(crate) fn run(
-    Args { model, size, batch, seconds, device, precision, json }: Args,
+    Args { model, size, batch, seconds, hardware, json }: Args,
 ) -> anyhow::Result<()> {
     use std::io::{self, Write};
     use std::time::Duration;
@@ -44,7 +40,7 @@ pub(crate) fn run(
     use gridsight::torch::{Compute, select_device};
     use gridsight::train::{images_per_second, untrained};
 
-    let compute = Compute::for_training(select_device(device, 0)?, precision)?;
+    let compute = Compute::for_training(select_device(hardware.device, 0)?, hardware.precision)?;
     let model = untrained(&model, size)?;
     let rate = images_per_second(&model, compute, batch, Duration::from_secs(seconds.into()))?;
     let input = model.input();

@@ -6,12 +6,12 @@ mod run;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use gridsight::{Device, ImageSize, Precision};
+use gridsight::ImageSize;
 
 #[cfg(feature = "torch")]
 pub(crate) use self::run::run;
 use crate::data_args::DataArgs;
-use crate::model_args::precision;
+use crate::model_args::HardwareArgs;
 
 /// Train a detector on labelled pictures
 #[derive(clap::Args)]
@@ -57,17 +57,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "KEY=VALUE", help_heading = "Recipe")]
     set: Vec<String>,
 
-    /// Where it runs
-    #[arg(
-        long,
-        default_value = "auto",
-        value_name = "auto|cpu|cuda[:N]",
-        help_heading = "Runtime"
-    )]
-    device: Device,
-    /// The number format of activations; auto is the fastest that the device has
-    #[arg(long, default_value = "auto", value_parser = precision(), help_heading = "Runtime")]
-    precision: Precision,
+    #[command(flatten)]
+    hardware: HardwareArgs,
     /// The most memory for decoded pictures
     #[arg(long, default_value_t = 2048, value_name = "MEGABYTES", help_heading = "Runtime")]
     cache: u32,

@@ -26,7 +26,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let started = Instant::now();
     let launch = Launch::from_environment()?;
     let leads = launch.as_ref().is_none_or(|launch| launch.rank == 0);
-    let device = select_device(args.device, launch.as_ref().map_or(0, |launch| launch.local_rank))?;
+    let device =
+        select_device(args.hardware.device, launch.as_ref().map_or(0, |launch| launch.local_rank))?;
     let dataset = match leads {
         true => args.data.open()?,
         false => Dataset::open(&args.data.data, &args.data.options())?,
@@ -52,7 +53,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let trainer = Trainer {
         resume: args.resume,
         device,
-        precision: args.precision,
+        precision: args.hardware.precision,
         group: launch
             .map_or(Ok(Group::alone()), |launch| Group::join(&launch, device, args.timeout))?,
         cache_bytes: (args.cache as usize) << 20,
