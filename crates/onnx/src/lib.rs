@@ -1,17 +1,19 @@
 #![doc = include_str!("../README.md")]
 
 mod decode;
+mod file;
 mod network;
 mod proto;
 mod writer;
 
 use std::path::Path;
 
+use gridsight_files::Durability;
 use gridsight_geometry::ResizeMode;
 use gridsight_model::Model;
-use prost::Message;
 use serde_json::json;
 
+use crate::file::File;
 use crate::network::axes;
 use crate::writer::Writer;
 
@@ -48,26 +50,32 @@ pub enum Error {
 
 /// Replaces `path` with `model` as an ONNX file.
 pub fn export(model: &Model, path: impl AsRef<Path>, outputs: Outputs) -> Result<(), Error> {
-    Ok(gridsight_files::write(path.as_ref(), encode(model, outputs)?)?)
+    let file = file(model, outputs)?;
+    Ok(gridsight_files::write_with(path.as_ref(), Durability::Synced, |to| file.write(to))?)
 }
 
 /// The bytes of `model` as an ONNX file. Equal models give equal bytes.
 pub fn encode(model: &Model, outputs: Outputs) -> Result<Vec<u8>, Error> {
+    let file = file(model, outputs)?;
+    let mut bytes = Vec::with_capacity(file.bytes);
+    file.write(&mut bytes).expect("writing to memory cannot fail");
+    Ok(bytes)
+}
+
+fn file(model: &Model, outputs: Outputs) -> Result<File<'_>, Error> {
+    let Writer { graph, layers, .. } = translate(model, outputs)?;
     let file = proto::Model {
         ir_version: IR_VERSION,
         producer_name: "gridsight".into(),
         producer_version: env!("CARGO_PKG_VERSION").into(),
-        graph: graph(model, outputs)?,
+        graph: None,
         opset_import: vec![proto::OperatorSet { version: OPSET }],
         metadata_props: metadata(model),
     };
-    match file.encoded_len() {
-        length if length > i32::MAX as usize => Err(Error::TooLarge(length)),
-        _ => Ok(file.encode_to_vec()),
-    }
+    File::new(model, &file, &graph, layers)
 }
 
-fn graph(model: &Model, outputs: Outputs) -> Result<proto::Graph, Error> {
+fn translate(model: &Model, outputs: Outputs) -> Result<Writer, Error> {
     let graph = model.graph().folded();
     let shapes = graph.shapes(model.input())?;
     let mut writer = Writer::default();
@@ -83,7 +91,7 @@ fn graph(model: &Model, outputs: Outputs) -> Result<proto::Graph, Error> {
             None => (vec![INPUT], shape),
         };
         writer.scope.clone_from(&node.name);
-        values.push(writer.layer(model, node, &inputs, [from, shape]));
+        values.push(writer.layer(node, &inputs, [from, shape]));
     }
 
     writer.scope = "decode".into();
@@ -107,7 +115,7 @@ fn graph(model: &Model, outputs: Outputs) -> Result<proto::Graph, Error> {
             }
         }
     }
-    Ok(writer.graph)
+    Ok(writer)
 }
 
 /// All that a caller needs around the network, each value as JSON.
@@ -137,6 +145,7 @@ fn metadata(model: &Model) -> Vec<proto::Entry> {
 mod tests {
     use gridsight_geometry::ImageSize;
     use gridsight_model::Architecture;
+    use prost::Message;
 
     use super::*;
 
@@ -151,9 +160,29 @@ mod tests {
             let bytes = encode(&model, outputs).unwrap();
             assert_eq!(bytes, encode(&model.folded(), outputs).unwrap());
             let file = proto::Model::decode(bytes.as_slice()).unwrap();
-            let last = file.graph.node.iter().filter(|node| node.op_type == "Identity");
+            let graph = file.graph.unwrap();
+            let last = graph.node.iter().filter(|node| node.op_type == "Identity");
             assert!(last.map(|node| &node.output[0]).eq(names.split(' ')));
             assert_eq!(file.metadata_props[0].value, r#"["a \"cat\""]"#);
+        }
+    }
+
+    #[test]
+    fn a_protobuf_reader_finds_each_layers_folded_tensors() {
+        let nano = Architecture::named("nano").unwrap();
+        let model = Model::seeded(nano.usual_spec().clone(), 1).unwrap();
+        let bytes = encode(&model, Outputs::Raw).unwrap();
+        let graph = proto::Model::decode(bytes.as_slice()).unwrap().graph.unwrap();
+        let convolutions: Vec<_> = graph.node.iter().filter(|it| it.op_type == "Conv").collect();
+        assert!(convolutions.len() > 10);
+        for node in convolutions {
+            let (weight, bias) = model.folded_node(node.name.split('/').next().unwrap()).unwrap();
+            for (name, expected) in node.input[1..].iter().zip([weight, bias]) {
+                let tensor = graph.initializer.iter().find(|it| it.name == *name).unwrap();
+                let shape: Vec<_> = tensor.dims.iter().map(|&side| side as usize).collect();
+                let found = gridsight_model::raw::read(&mut &tensor.raw_data[..], &shape);
+                assert_eq!(found.unwrap(), expected, "{name}");
+            }
         }
     }
 }

@@ -1,22 +1,14 @@
 //! Each op and activation of a folded graph as ONNX operators.
 
-use gridsight_model::{Activation, Conv, Model, Node, Op, Pool, Shape};
+use gridsight_model::{Activation, Conv, Node, Op, Pool, Shape};
 
 use crate::proto::Attribute;
 use crate::writer::Writer;
 
 impl Writer {
-    /// Adds a `node` of `model`'s folded graph. It reads `inputs`, the first of shape `from`, and
-    /// gives `to`.
-    pub(crate) fn layer(
-        &mut self,
-        model: &Model,
-        node: &Node,
-        inputs: &[&str],
-        [from, to]: [Shape; 2],
-    ) -> String {
+    /// Adds a `node` of a folded graph. It reads `inputs`, the first of shape `from`, and gives `to`.
+    pub(crate) fn layer(&mut self, node: &Node, inputs: &[&str], [from, to]: [Shape; 2]) -> String {
         let x = inputs[0];
-        let tensors = || model.folded_node(&node.name).expect("a model has all of its tensors");
         let value = match node.op {
             Op::Input { mean, std } if (mean, std) == ([0.0; 3], [1.0; 3]) => x.into(),
             Op::Input { mean, std } => {
@@ -25,9 +17,8 @@ impl Writer {
                 self.op("Div", &[&centred, &std], &[])
             }
             Op::Conv(Conv { filters, size, stride, padding, dilation, groups }) => {
-                let (weight, bias) = tensors();
-                let (weight, bias) =
-                    (self.tensor(weight.shape(), &weight), self.tensor(&[filters], &bias));
+                let kernel = [filters, from.channels / groups, size, size];
+                let [weight, bias] = self.weights(&node.name, [&kernel, &[filters]]);
                 let geometry = [
                     Attribute::integers("kernel_shape", &[size; 2]),
                     Attribute::integers("strides", &stride),
@@ -38,22 +29,22 @@ impl Writer {
                 self.op("Conv", &[x, &weight, &bias], &geometry)
             }
             Op::Local { filters, size, stride, padding } => {
-                let ((weight, bias), places) = (tensors(), to.rows * to.cols);
-                let taps = from.channels * size * size;
+                let (places, taps) = (to.rows * to.cols, from.channels * size * size);
+                let [weight, bias] =
+                    self.weights(&node.name, [&[places, filters, taps], &axes(to)]);
                 let windows = self.gather(x, from, windows(from, to, size, stride, padding));
                 let windows = self.reshape(&windows, &[places, taps]);
                 // One product for each place, with the batch as its columns.
                 let columns = self.transpose(&windows, &[1, 2, 0]);
-                let weight = self.tensor(&[places, filters, taps], &weight);
                 let products = self.op("MatMul", &[&weight, &columns], &[]);
                 let planes = self.transpose(&products, &[2, 1, 0]);
-                let (map, bias) = (self.reshape(&planes, &axes(to)), self.tensor(&axes(to), &bias));
+                let map = self.reshape(&planes, &axes(to));
                 self.op("Add", &[&map, &bias], &[])
             }
             Op::Dense { outputs } => {
-                let ((weight, bias), flat) = (tensors(), self.reshape(x, &[from.values()]));
-                let (weight, bias) =
-                    (self.tensor(weight.shape(), &weight), self.tensor(&[outputs], &bias));
+                let flat = self.reshape(x, &[from.values()]);
+                let [weight, bias] =
+                    self.weights(&node.name, [&[outputs, from.values()], &[outputs]]);
                 let sums =
                     self.op("Gemm", &[&flat, &weight, &bias], &[Attribute::integer("transB", 1)]);
                 self.reshape(&sums, &axes(to))

@@ -14,8 +14,8 @@ pub(crate) struct Model {
     pub(crate) producer_name: String,
     #[prost(string, tag = "3")]
     pub(crate) producer_version: String,
-    #[prost(message, required, tag = "7")]
-    pub(crate) graph: Graph,
+    #[prost(message, optional, tag = "7")]
+    pub(crate) graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
     pub(crate) opset_import: Vec<OperatorSet>,
     #[prost(message, repeated, tag = "14")]

@@ -1,13 +1,13 @@
 //! An ONNX graph in the making. Each method adds a node or a constant and gives its value's name.
 
-use gridsight_model::raw;
-use ndarray::ArrayD;
-
+use crate::file::Layer;
 use crate::proto::{self, Attribute, Graph, Node, Tensor, ValueInfo};
 
 #[derive(Default)]
 pub(crate) struct Writer {
+    /// All but the layers' weights and biases.
     pub(crate) graph: Graph,
+    pub(crate) layers: Vec<Layer>,
     /// Starts each new name, so that a viewer shows which layer a node is part of.
     pub(crate) scope: String,
     names: usize,
@@ -42,17 +42,25 @@ impl Writer {
         self.graph.output.push(ValueInfo::batched(name, shape));
     }
 
-    fn constant(&mut self, data_type: i32, shape: &[usize], raw_data: Vec<u8>) -> String {
+    /// A tensor that has no values yet.
+    fn tensor(&mut self, data_type: i32, shape: &[usize]) -> Tensor {
         let (name, dims) = (self.name("constant"), shape.iter().map(|&side| side as i64).collect());
-        self.graph.initializer.push(Tensor { dims, data_type, name: name.clone(), raw_data });
+        Tensor { dims, data_type, name, raw_data: Vec::new() }
+    }
+
+    fn constant(&mut self, data_type: i32, shape: &[usize], raw_data: Vec<u8>) -> String {
+        let tensor = Tensor { raw_data, ..self.tensor(data_type, shape) };
+        let name = tensor.name.clone();
+        self.graph.initializer.push(tensor);
         name
     }
 
-    /// `tensor`'s values, in `shape`.
-    pub(crate) fn tensor(&mut self, shape: &[usize], tensor: &ArrayD<f32>) -> String {
-        let mut bytes = Vec::with_capacity(tensor.len() * size_of::<f32>());
-        raw::write(&mut bytes, tensor).expect("writing to memory cannot fail");
-        self.constant(proto::FLOAT, shape, bytes)
+    /// The folded weight and bias of the model's node called `node`, in these shapes.
+    pub(crate) fn weights(&mut self, node: &str, shapes: [&[usize]; 2]) -> [String; 2] {
+        let tensors = shapes.map(|shape| self.tensor(proto::FLOAT, shape));
+        let names = tensors.each_ref().map(|tensor| tensor.name.clone());
+        self.layers.push(Layer { node: node.into(), tensors });
+        names
     }
 
     pub(crate) fn floats(&mut self, shape: &[usize], values: &[f32]) -> String {
