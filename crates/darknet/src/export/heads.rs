@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use gridsight_encoding::{BoxCoding, ClassActivation, Head, Layout};
-use gridsight_geometry::{Overlap, Size};
+use gridsight_geometry::Overlap;
 use gridsight_model::{Activation, NodeId, Op, Output};
 
 use super::{Writer, listed};
@@ -45,11 +45,7 @@ impl Writer<'_> {
 
     fn yolo(&mut self, head: &Head, scale_xy: f32, new_coords: bool) {
         // Training in Darknet compares each truth with the anchors of all heads.
-        let outputs = self.model.graph().outputs().iter();
-        let mut all: Vec<Size> =
-            outputs.flat_map(|output| output.head.anchors()).copied().collect();
-        all.sort_by(|a, b| a.area().total_cmp(&b.area()).then(a.width.total_cmp(&b.width)));
-        all.dedup();
+        let all = self.model.spec().anchors();
         let mask =
             listed(head.anchors().iter().filter_map(|own| all.iter().position(|a| a == own)));
         let anchors = listed(all.iter().flat_map(|anchor| [anchor.width, anchor.height]));

@@ -3,9 +3,9 @@
 use std::fmt::Display;
 
 use gridsight_model::{Activation, Conv, NodeId, Op, Pool, Rearrangement, Shape};
-use ndarray::{Array2, ArrayD};
+use ndarray::{Array1, Array2};
 
-use super::{Writer, listed};
+use super::{Tensor, Writer, listed};
 use crate::Error;
 use crate::cfg::ACTIVATIONS;
 use crate::weights::Storage;
@@ -180,8 +180,8 @@ impl Writer<'_> {
         let size = [("filters", &bias.len() as _), ("size", &1 as _), ("stride", &1 as _)];
         let rest = [("groups", &groups as _), ("activation", &activation as _)];
         self.section("convolutional", &[&size[..], &rest].concat());
-        let bias: ArrayD<f32> = ndarray::Array1::from(bias).into_dyn();
-        self.tensors.extend([bias.into(), matrix.into_dyn().into()]);
+        let tensors = [Array1::from(bias).into_dyn(), matrix.into_dyn()];
+        self.tensors.extend(tensors.map(Tensor::new));
     }
 }
 

@@ -7,13 +7,12 @@ mod tensors;
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use gridsight_files::Durability;
 use gridsight_geometry::ResizeMode;
-use gridsight_model::{Model, NodeId, Shape, raw};
-use ndarray::ArrayD;
+use gridsight_model::{Model, NodeId, Shape};
 
+use self::tensors::Tensor;
 use crate::header::Header;
 use crate::{Error, names};
 
@@ -31,7 +30,7 @@ pub struct Export {
     cfg: String,
     names: String,
     header: Header,
-    tensors: Vec<Arc<ArrayD<f32>>>,
+    tensors: Vec<Tensor>,
 }
 
 impl Export {
@@ -41,22 +40,21 @@ impl Export {
     /// something that takes extra convolutions to say again, such as a grey input.
     pub fn new(model: &Model) -> Result<Self, Error> {
         let (spec, header) = (model.spec(), Header::of(model));
+        let (width, height) = (spec.input.width, spec.input.height);
+        let letter_box = u8::from(spec.resize == ResizeMode::Letterbox);
         let mut writer = Writer {
             model,
             shapes: spec.graph.shapes(spec.input)?,
             keeps_bytes: header.is_some(),
-            cfg: String::new(),
+            cfg: format!(
+                "[net]\nbatch=1\nsubdivisions=1\nwidth={width}\nheight={height}\nchannels=3\n\
+                 letter_box={letter_box}\n"
+            ),
             tensors: Vec::new(),
             sections: 0,
             places: Vec::new(),
             current: None,
         };
-        let (width, height) = (spec.input.width, spec.input.height);
-        let letter_box = u8::from(spec.resize == ResizeMode::Letterbox);
-        writer.cfg = format!(
-            "[net]\nbatch=1\nsubdivisions=1\nwidth={width}\nheight={height}\nchannels=3\n\
-             letter_box={letter_box}\n"
-        );
         let mut outputs = spec.graph.outputs().iter().peekable();
         for id in 0..spec.graph.nodes().len() {
             writer.node(id)?;
@@ -73,7 +71,8 @@ impl Export {
     /// The `.cfg`, `.weights` and `.names` files for `path`, which is any of them or their stem.
     pub fn paths(path: &Path) -> [PathBuf; 3] {
         let endings = ["cfg", "weights", "names"];
-        let is_ours = path.extension().is_some_and(|ending| endings.iter().any(|e| ending == *e));
+        let own = path.extension().unwrap_or_default();
+        let is_ours = endings.iter().any(|ending| own.eq_ignore_ascii_case(ending));
         let stem = if is_ours { path.with_extension("") } else { path.into() };
         endings.map(|ending| stem.with_added_extension(ending))
     }
@@ -86,7 +85,7 @@ impl Export {
     /// Writes the bytes of the weights file.
     pub fn write_weights(&self, writer: &mut dyn Write) -> io::Result<()> {
         self.header.write(writer)?;
-        self.tensors.iter().try_for_each(|tensor| raw::write(writer, tensor))
+        self.tensors.iter().try_for_each(|tensor| tensor.write(writer))
     }
 
     /// Writes the three [files](Self::paths), over any that exist.
@@ -107,7 +106,7 @@ struct Writer<'a> {
     /// Whether tensors go out exactly as they are.
     keeps_bytes: bool,
     cfg: String,
-    tensors: Vec<Arc<ArrayD<f32>>>,
+    tensors: Vec<Tensor>,
     /// How many sections follow `[net]` so far.
     sections: usize,
     /// The section that holds each node's values; `None` for the bare picture.
