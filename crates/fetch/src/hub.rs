@@ -73,7 +73,7 @@ pub fn hub_file(
     Hub::from_env()?.file(repo, file, sha256, progress)
 }
 
-/// Names may come from an architecture file, so they must not lead out of the cache.
+/// A name becomes a path, so it must not lead out of the cache.
 fn plain_name(name: &str) -> Result<&str, Error> {
     let allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
     let plain = |part: &str| !["", ".", ".."].contains(&part) && part.chars().all(allowed);

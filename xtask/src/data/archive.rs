@@ -1,6 +1,6 @@
 //! Unpacking zip and tar files without trusting them.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Component, Path};
@@ -14,31 +14,34 @@ use super::catalog::Unpack;
 /// An archive may unpack to this many times its size. Labels as text reach about 10.
 const MAX_GROWTH: u64 = 100;
 
-/// Writes the files that `choice` keeps into `folder`, leaving out hidden ones.
-///
-/// Returns the SHA-256 of what `sha256sum` prints for them in order of path, which stays the same
-/// when a host packs the same files anew.
-pub(super) fn unpack(archive: &Path, choice: &Unpack, folder: &Path) -> Result<String> {
+/// Writes the files that `choice` keeps into `folder`, leaving out hidden ones, and returns their
+/// paths within it.
+pub(super) fn unpack(archive: &Path, choice: &Unpack, folder: &Path) -> Result<BTreeSet<String>> {
     let mut room = archive.metadata()?.len() * MAX_GROWTH;
-    let mut digests = BTreeMap::new();
+    let mut names = BTreeSet::new();
     each_file(archive, &mut |name, is_plain, contents| {
         let inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
         ensure!(name.components().all(inside), "{} leads out of the folder", name.display());
         let Some(name) = kept(name, choice) else { return Ok(()) };
         ensure!(is_plain, "{} is a link or a device, not a file", name.display());
-        let path = folder.join(name);
-        gridsight_files::write_with(&path, Durability::Cached, |file| {
+        gridsight_files::write_with(&folder.join(name), Durability::Cached, |file| {
             room -= io::copy(&mut contents.take(room), file)?;
             Ok(())
         })?;
         ensure!(room > 0, "it holds over {MAX_GROWTH} times its own size");
-        digests.insert(name.to_string_lossy().into_owned(), file_sha256(&path)?);
+        names.insert(name.to_string_lossy().into_owned());
         Ok(())
     })?;
-    ensure!(!digests.is_empty(), "it has no files under `{}`", choice.folder.display());
+    ensure!(!names.is_empty(), "it has no files under `{}`", choice.folder.display());
+    Ok(names)
+}
+
+/// The SHA-256 of what `sha256sum` prints for these files of `folder`, which stays the same when a
+/// host packs them anew.
+pub(super) fn contents_sha256(folder: &Path, names: &BTreeSet<String>) -> Result<String> {
     let mut whole = Sha256::default();
-    for (name, digest) in digests {
-        whole.update(format!("{digest}  {name}\n").as_bytes());
+    for name in names {
+        whole.update(format!("{}  {name}\n", file_sha256(&folder.join(name))?).as_bytes());
     }
     Ok(whole.finish())
 }

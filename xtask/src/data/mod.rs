@@ -89,8 +89,9 @@ impl Source {
             };
             eprintln!("Unpacking {}", file.name());
             let failed = || format!("cannot unpack {}", file.url);
-            let actual = archive::unpack(&path, unpack, draft).with_context(failed)?;
+            let names = archive::unpack(&path, unpack, draft).with_context(failed)?;
             if let Some(expected) = &unpack.sha256 {
+                let actual = archive::contents_sha256(draft, &names)?;
                 ensure!(
                     actual == *expected,
                     "{} is corrupt or has changed: the SHA-256 of its contents is {actual}, not \
