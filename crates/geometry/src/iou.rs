@@ -37,6 +37,12 @@ impl Overlap {
             Self::DistanceIou { exponent } => a.iou(b) - a.separation(b).powf(exponent),
         }
     }
+
+    /// For boxes whose IoU is above `threshold`, whether this measure is too.
+    #[inline]
+    pub(crate) fn stays_above(self, threshold: f32, a: Rect, b: Rect) -> bool {
+        self == Self::Iou || self.between(a, b) > threshold
+    }
 }
 
 impl Rect {

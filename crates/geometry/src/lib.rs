@@ -3,12 +3,13 @@
 mod annotation;
 mod detection;
 mod iou;
-mod kept;
+mod nearby;
 mod nms;
 mod packed;
 mod placement;
 mod rect;
 mod size;
+mod tree;
 
 pub use annotation::Annotation;
 pub use detection::{Detection, Truth};

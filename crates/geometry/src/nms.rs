@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use crate::kept::Kept;
-use crate::{Detection, Overlap, Rect};
+use crate::packed::Packed;
+use crate::{Detection, Overlap, Rect, nearby};
+
+/// Up to this many survivors, comparing a box with them all is quicker than arranging the boxes.
+const FEW: usize = 2048;
 
 /// The indices of the boxes that survive, by falling score and on ties in the order given.
 ///
@@ -26,7 +29,7 @@ pub struct Suppression {
     pub overlap: Overlap,
     /// Whether a box also suppresses boxes of other classes.
     pub across_classes: bool,
-    /// The most detections to keep. The work stops there.
+    /// The most detections to keep.
     pub max_detections: usize,
 }
 
@@ -58,18 +61,32 @@ impl Suppression {
     ) -> Vec<usize> {
         let mut ranks = Vec::with_capacity(scores.size_hint().0);
         ranks.extend(scores.zip(0..=u32::MAX).filter(|(score, _)| !score.is_nan()).map(rank));
-        dispatch!(Level::new(), simd => self.sweep(simd, &mut ranks, candidate))
+        let threshold = self.threshold.clamp(0.0, 1.0);
+        if ranks.len().min(self.max_detections) <= FEW {
+            return dispatch!(Level::new(), simd => self.sweep(simd, &mut ranks, threshold, candidate));
+        }
+        let mut groups = BTreeMap::<usize, Vec<_>>::new();
+        for rank in ranks.drain(..) {
+            let (group, rect) = candidate(index_of(rank));
+            groups.entry(group).or_default().push((rect, rank));
+        }
+        for boxes in groups.into_values() {
+            ranks.extend(nearby::survivors(boxes, threshold, self.overlap));
+        }
+        ranks.sort_unstable();
+        ranks.into_iter().take(self.max_detections).map(index_of).collect()
     }
 
+    /// Compares each box with all the survivors of its group, from the best down to the limit.
     #[inline(always)]
     fn sweep<S: Simd>(
         &self,
         simd: S,
         mut ranks: &mut [u64],
+        threshold: f32,
         candidate: impl Fn(usize) -> (usize, Rect),
     ) -> Vec<usize> {
-        let threshold = self.threshold.clamp(0.0, 1.0);
-        let mut groups = BTreeMap::<usize, Kept>::new();
+        let mut groups = BTreeMap::<usize, Packed>::new();
         let mut survivors = Vec::new();
         // The limit is usually reached among the best few, so the rest are sorted only if needed.
         let mut share = self.max_detections;
@@ -81,9 +98,9 @@ impl Suppression {
             let (best, rest) = ranks.split_at_mut(share);
             best.sort_unstable();
             for &rank in &*best {
-                let index = rank as u32 as usize;
+                let index = index_of(rank);
                 let (group, rect) = candidate(index);
-                if groups.entry(group).or_default().admit(simd, rect, threshold, self.overlap) {
+                if admit(simd, groups.entry(group).or_default(), rect, threshold, self.overlap) {
                     survivors.push(index);
                     if survivors.len() == self.max_detections {
                         break;
@@ -96,10 +113,36 @@ impl Suppression {
     }
 }
 
+/// Adds `rect` to the `kept` unless one of them suppresses it, and says whether it survived.
+#[inline(always)]
+fn admit<S: Simd>(
+    simd: S,
+    kept: &mut Packed,
+    rect: Rect,
+    threshold: f32,
+    overlap: Overlap,
+) -> bool {
+    if rect.is_empty() || threshold >= 1.0 {
+        return true;
+    }
+    for block in kept.blocks() {
+        let mut lanes = block.above(simd, rect, threshold);
+        if lanes.any(|lane| overlap.stays_above(threshold, block.get(lane), rect)) {
+            return false;
+        }
+    }
+    kept.push(rect);
+    true
+}
+
 /// An integer that sorts by falling score and then by index, which is its low half.
 fn rank((score, index): (f32, u32)) -> u64 {
     // Adding zero turns −0 into 0. A negative float's bits already rise as it falls.
     let bits = (score + 0.0).to_bits();
     let falling = if score < 0.0 { bits } else { bits ^ (u32::MAX >> 1) };
     u64::from(falling) << 32 | u64::from(index)
+}
+
+fn index_of(rank: u64) -> usize {
+    rank as u32 as usize
 }

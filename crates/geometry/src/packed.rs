@@ -8,7 +8,8 @@ use crate::Rect;
 pub(crate) const LANES: usize = 16;
 
 /// Sixteen boxes, edge by edge. A lane of zeros overlaps nothing.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Default)]
+#[repr(align(64))]
 pub(crate) struct Block {
     x1: [f32; LANES],
     y1: [f32; LANES],
@@ -32,10 +33,39 @@ impl Block {
         let iou = shared / ((x2 - x1) * (y2 - y1) + rect.size().area() - shared);
         iou.simd_gt(0.0).select(iou, f32x16::splat(simd, 0.0))
     }
+
+    /// The lanes whose IoU with `rect` is above `threshold`.
+    #[inline(always)]
+    pub(crate) fn above<S: Simd>(&self, simd: S, rect: Rect, threshold: f32) -> Lanes {
+        Lanes(self.iou(simd, rect).simd_gt(threshold).to_bitmask())
+    }
+
+    /// The lanes that share some area with `rect`.
+    #[inline(always)]
+    pub(crate) fn meeting<S: Simd>(&self, simd: S, rect: Rect) -> Lanes {
+        let (x1, y1) = (f32x16::simd_from(simd, self.x1), f32x16::simd_from(simd, self.y1));
+        let (x2, y2) = (f32x16::simd_from(simd, self.x2), f32x16::simd_from(simd, self.y2));
+        let across = x2.min(rect.x2).simd_gt(x1.max(rect.x1));
+        Lanes((across & y2.min(rect.y2).simd_gt(y1.max(rect.y1))).to_bitmask())
+    }
+}
+
+/// Some of a block's lanes, as a bit for each.
+pub(crate) struct Lanes(u64);
+
+impl Iterator for Lanes {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let lane = (self.0 != 0).then_some(self.0.trailing_zeros() as usize)?;
+        self.0 &= self.0 - 1;
+        Some(lane)
+    }
 }
 
 /// A list of boxes, in blocks.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Packed {
     blocks: Vec<Block>,
     len: usize,
@@ -52,8 +82,6 @@ impl Packed {
     pub(crate) fn push(&mut self, rect: Rect) {
         let (index, lane) = (self.len / LANES, self.len % LANES);
         if lane == 0 {
-            // Most lists never need a second block, and a first push would make room for four.
-            self.blocks.reserve_exact(usize::from(index == 0));
             self.blocks.push(Block::default());
         }
         let (block, rect) = (&mut self.blocks[index], without_nan(rect));
@@ -68,10 +96,6 @@ impl Packed {
 
     pub(crate) fn blocks(&self) -> &[Block] {
         &self.blocks
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = Rect> {
-        (0..self.len).map(|index| self.blocks[index / LANES].get(index % LANES))
     }
 }
 
