@@ -36,7 +36,7 @@ pub(crate) fn merge(
     let mut in_cell: HashMap<_, Vec<usize>> = HashMap::new();
     for sighting in sightings {
         let group = if across_classes { 0 } else { sighting.detection.class_id };
-        let cells = || cells(sighting.detection.rect, tile).map(|cell| (group, cell));
+        let cells = || sighting.detection.rect.cells(tile).map(|cell| (group, cell));
         let near = cells().filter_map(|cell| in_cell.get(&cell)).flatten();
         let index = match near.copied().find(|&index| kept[index].explains(&sighting)) {
             Some(index) if !kept[index].cut => continue,
@@ -72,26 +72,15 @@ impl Sighting {
     }
 
     fn join(&mut self, piece: &Self) {
-        let rect = enclosing(self.detection.rect, piece.detection.rect);
+        let rect = self.detection.rect.enclosing(piece.detection.rect);
         let best = if piece.detection.score > self.detection.score {
             piece.detection
         } else {
             self.detection
         };
         self.detection = Detection { rect, ..best };
-        self.view = enclosing(self.view, piece.view);
+        self.view = self.view.enclosing(piece.view);
     }
-}
-
-fn enclosing(a: Rect, b: Rect) -> Rect {
-    Rect::new(a.x1.min(b.x1), a.y1.min(b.y1), a.x2.max(b.x2), a.y2.max(b.y2))
-}
-
-/// The cells that `rect` touches, in a grid of `cell`s. They keep the search for twins local.
-fn cells(rect: Rect, cell: ImageSize) -> impl Iterator<Item = [u32; 2]> {
-    let cols = rect.x1 as u32 / cell.width..=rect.x2 as u32 / cell.width;
-    let rows = rect.y1 as u32 / cell.height..=rect.y2 as u32 / cell.height;
-    rows.flat_map(move |row| cols.clone().map(move |col| [col, row]))
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Boxes, lines and text on a picture. Whatever falls outside the picture is left out.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use ab_glyph::{Font, FontRef, Glyph, ScaleFont, point};
@@ -45,10 +46,17 @@ pub fn boxes(picture: &mut Picture, boxes: &[LabelledBox]) {
     }
     let labelled =
         || boxes.iter().filter(|each| !each.label.is_empty() && !each.rect.clip(size).is_empty());
-    let mut tags = Vec::new();
+    let (mut tags, mut in_cell) = (Vec::new(), HashMap::<_, Vec<Rect>>::new());
     for each in labelled() {
-        let tag = Size::new(text_width(&each.label, height) + 2.0 * margin, height + 2.0);
-        tags.push(tag_place(each.rect.clip(size), tag, size, &tags));
+        let cells = |tag: Rect| tag.clip(size).cells(ImageSize::square(4 * height as u32));
+        let is_free = |tag: &Rect| {
+            let mut near = cells(*tag).filter_map(|cell| in_cell.get(&cell)).flatten();
+            near.all(|other| tag.intersection(*other).is_empty())
+        };
+        let shape = Size::new(text_width(&each.label, height) + 2.0 * margin, height + 2.0);
+        let tag = tag_place(each.rect.clip(size), shape, size, is_free);
+        cells(tag).for_each(|cell| in_cell.entry(cell).or_default().push(tag));
+        tags.push(tag);
     }
     for (LabelledBox { label, color, .. }, tag) in labelled().rev().zip(tags.into_iter().rev()) {
         fill(picture, tag, *color, 1.0);
@@ -57,7 +65,7 @@ pub fn boxes(picture: &mut Picture, boxes: &[LabelledBox]) {
 }
 
 /// The first free place for a tag of `size`: above `rect`, in its upper half, or below it.
-fn tag_place(rect: Rect, size: Size, picture: ImageSize, taken: &[Rect]) -> Rect {
+fn tag_place(rect: Rect, size: Size, picture: ImageSize, is_free: impl Fn(&Rect) -> bool) -> Rect {
     let room = Size::from(picture);
     let x = rect.x1.min(room.width - size.width).max(0.0).round();
     let at = |y: f32| {
@@ -67,8 +75,7 @@ fn tag_place(rect: Rect, size: Size, picture: ImageSize, taken: &[Rect]) -> Rect
     let above = at(rect.y1 - size.height);
     let lines = (0..3u8).map(|line| at(rect.y1 + f32::from(line) * size.height));
     let inside = lines.take_while(|tag| tag.y2 <= rect.center()[1]);
-    let free = |tag: &Rect| taken.iter().all(|other| tag.intersection(*other).is_empty());
-    std::iter::once(above).chain(inside).chain([at(rect.y2)]).find(free).unwrap_or(above)
+    std::iter::once(above).chain(inside).chain([at(rect.y2)]).find(is_free).unwrap_or(above)
 }
 
 /// Black or white, whichever is easier to read on `background`.
@@ -220,11 +227,11 @@ mod tests {
 
     #[test]
     fn tags_of_one_box_do_not_cover_each_other() {
-        let (rect, tag) = (Rect::new(90.0, 0.0, 100.0, 80.0), Size::new(30.0, 15.0));
-        let first = tag_place(rect, tag, ImageSize::square(100), &[]);
-        let second = tag_place(rect, tag, ImageSize::square(100), &[first]);
-        assert_eq!(first, Rect::new(70.0, 0.0, 100.0, 15.0));
-        assert_eq!(second, Rect::new(70.0, 15.0, 100.0, 30.0));
+        let (mut picture, rect) = (black(100, 100), Rect::new(90.0, 0.0, 100.0, 80.0));
+        let tagged = |red| LabelledBox { rect, label: "     ".into(), color: [red, 0, 0] };
+        boxes(&mut picture, &[tagged(1), tagged(2)]);
+        // Tags are 15 pixels tall here, and move left to stay inside the picture.
+        assert_eq!([0, 14, 15, 29, 30].map(|y| picture.view()[[y, 85, 0]]), [1, 1, 2, 2, 0]);
     }
 
     #[test]
