@@ -68,6 +68,7 @@ pub enum Durability {
 }
 
 /// Replaces `path` with what `fill` writes. On any failure the earlier file stays as it was.
+/// A device or a pipe is written to, and not replaced.
 pub fn write_with(
     path: &Path,
     durability: Durability,
@@ -91,20 +92,27 @@ fn replace(
     durability: Durability,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
+    // Renaming onto `/dev/null` or a pipe would put a file in its place.
+    if path.metadata().is_ok_and(|there| !there.is_file()) {
+        return fill_file(&File::create(path)?, fill);
+    }
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     // Opened like any new file, so that the result has the user's usual permissions.
     let draft =
         tempfile::Builder::new().prefix(DRAFT).make_in(folder, |at| File::create_new(at))?;
-    let mut writer = BufWriter::new(draft.as_file());
-    fill(&mut writer)?;
-    writer.flush()?;
-    drop(writer);
+    fill_file(draft.as_file(), fill)?;
     if durability == Durability::Synced {
         draft.as_file().sync_all()?;
     }
     draft.persist(path)?;
     Ok(())
+}
+
+fn fill_file(file: &File, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut writer = BufWriter::new(file);
+    fill(&mut writer)?;
+    writer.flush()
 }
 
 #[cfg(test)]
@@ -123,6 +131,16 @@ mod tests {
         assert!(error.unwrap_err().to_string().contains("model"));
         assert_eq!(fs::read(&path).unwrap(), b"good");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_device_is_not_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let link = folder.path().join("null");
+        std::os::unix::fs::symlink("/dev/null", &link).unwrap();
+        write(&link, "page").unwrap();
+        assert!(link.is_symlink());
     }
 
     #[test]
