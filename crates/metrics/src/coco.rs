@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::curve::interpolate;
 use crate::evaluator::Group;
 use crate::greedy::{Lanes, Matcher};
+use crate::nearby::Nearby;
 use crate::prediction::Rank;
 use crate::summary::mean;
 use crate::{Evaluator, Figure};
@@ -158,9 +159,10 @@ struct Verdict {
 
 fn judge(matcher: &mut Matcher, group: Group<'_>, verdicts: &mut Vec<(Rank, Verdict)>) {
     matcher.start(group.truths.iter().map(ignored_lanes));
+    let nearby = Nearby::new(group.truths, MAX_PREDICTIONS, THRESHOLDS[0]);
     let counted = group.predictions.iter().take(MAX_PREDICTIONS).zip(0..);
     verdicts.extend(counted.map(|(found, place)| {
-        let claim = matcher.claim(&found.bounds, group.truths, THRESHOLDS[0], lanes_reached);
+        let claim = matcher.claim(&found.bounds, &nearby, THRESHOLDS[0], lanes_reached);
         let in_range = lanes_holding(found.bounds.width * found.bounds.height);
         let false_alarm = in_range & !(claim.hit | claim.ignored);
         (Rank::of(found.score), Verdict { hit: claim.hit, false_alarm, place })

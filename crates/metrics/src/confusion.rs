@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::nearby::Nearby;
 use crate::prediction::Rank;
 use crate::{Evaluator, Matches, Rule};
 
@@ -24,22 +25,29 @@ impl Confusion {
         self.cells.iter().map(|(&(truth, predicted), &count)| (truth, predicted, count))
     }
 
-    fn add(&mut self, Matches { hits, mut false_alarms, mut misses }: Matches, rule: Rule) {
+    fn add(&mut self, Matches { hits, mut false_alarms, misses }: Matches, rule: Rule) {
         let mut count = |truth, predicted| *self.cells.entry((truth, predicted)).or_default() += 1;
         for (found, truth) in hits {
             count(Some(truth.class_id), Some(found.class_id));
         }
         false_alarms.sort_by_key(|found| Rank::of(found.score));
+        let nearby = Nearby::new(&misses, false_alarms.len(), rule.iou());
+        let mut confused = vec![false; misses.len()];
         for found in false_alarms {
-            let others = misses.iter().enumerate().filter(|(_, t)| t.class_id != found.class_id);
-            let closest = others
-                .map(|(index, truth)| (index, rule.overlap(&found, truth)))
-                .filter(|&(_, overlap)| overlap >= rule.iou())
-                .max_by(|a, b| a.1.total_cmp(&b.1));
-            let truth = closest.map(|(index, _)| misses.swap_remove(index).class_id);
-            count(truth, Some(found.class_id));
+            let mut closest = None;
+            nearby.each(&found.bounds, |index, truth| {
+                let overlap = rule.overlap(&found, truth);
+                let is_open = !confused[index] && truth.class_id != found.class_id;
+                if is_open && overlap >= rule.iou() && Some((overlap, index)) > closest {
+                    closest = Some((overlap, index));
+                }
+            });
+            if let Some((_, index)) = closest {
+                confused[index] = true;
+            }
+            count(closest.map(|(_, index)| misses[index].class_id), Some(found.class_id));
         }
-        for truth in misses {
+        for (truth, _) in misses.iter().zip(confused).filter(|(_, confused)| !confused) {
             count(Some(truth.class_id), None);
         }
     }

@@ -3,8 +3,9 @@
 //! Each pairing of a threshold with a size range is a *lane*: one bit of an integer. Overlaps are
 //! then computed once, and a prediction is matched in all lanes by a few logical operations.
 
-use gridsight_geometry::{Annotation, Xywh};
+use gridsight_geometry::Xywh;
 
+use crate::nearby::Nearby;
 use crate::overlap::overlap;
 
 /// A set of lanes.
@@ -47,17 +48,17 @@ impl Matcher {
     pub(crate) fn claim(
         &mut self,
         found: &Xywh,
-        truths: &[Annotation],
+        nearby: &Nearby,
         lowest: f64,
         reach: impl Fn(f64) -> Lanes,
     ) -> Claim {
         self.candidates.clear();
-        for (index, truth) in truths.iter().enumerate() {
+        nearby.each(found, |index, truth| {
             let overlap = overlap(found, truth);
             if overlap >= lowest {
                 self.candidates.push((overlap, index));
             }
-        }
+        });
         let mut claim = Claim::default();
         if self.candidates.is_empty() {
             return claim;
@@ -78,7 +79,7 @@ impl Matcher {
             let closed = self.taken[index] | claim.hit | claim.ignored;
             let won = reach(overlap) & self.ignored[index] & !closed;
             claim.ignored |= won;
-            if !truths[index].crowd {
+            if !nearby.truths[index].crowd {
                 self.taken[index] |= won;
             }
         }

@@ -6,6 +6,7 @@ mod curve;
 mod evaluator;
 mod greedy;
 mod matches;
+mod nearby;
 mod overlap;
 mod prediction;
 mod summary;

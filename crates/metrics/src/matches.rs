@@ -4,6 +4,7 @@ use gridsight_geometry::Annotation;
 
 use crate::evaluator::Group;
 use crate::greedy::{Lanes, Matcher};
+use crate::nearby::Nearby;
 use crate::overlap::{inclusive_overlap, overlap};
 use crate::{Evaluator, Prediction, voc};
 
@@ -68,11 +69,12 @@ impl Rule {
         Group { truths, predictions, .. }: Group<'_>,
         mut report: impl FnMut(&Prediction, Verdict),
     ) {
+        let nearby = Nearby::new(truths, predictions.len(), self.iou());
         match self {
             Self::Coco { iou } => {
                 matcher.start(truths.iter().map(|truth| Lanes::from(truth.crowd)));
                 for found in predictions {
-                    let claim = matcher.claim(&found.bounds, truths, iou, |_| 1);
+                    let claim = matcher.claim(&found.bounds, &nearby, iou, |_| 1);
                     let verdict = match claim.truth {
                         Some(truth) => Verdict::Hit { truth },
                         None if claim.ignored == 0 => Verdict::FalseAlarm,
@@ -85,7 +87,7 @@ impl Rule {
                 taken.clear();
                 taken.resize(truths.len(), false);
                 for found in predictions {
-                    report(found, voc::claim(&found.bounds, truths, iou, taken));
+                    report(found, voc::claim(&found.bounds, &nearby, iou, taken));
                 }
             }
         }

@@ -1,8 +1,9 @@
 //! PASCAL VOC's matching and its two kinds of average precision.
 
-use gridsight_geometry::{Annotation, Xywh};
+use gridsight_geometry::Xywh;
 
 use crate::matches::Verdict;
+use crate::nearby::Nearby;
 use crate::overlap::inclusive_overlap;
 use crate::summary::mean;
 use crate::{Curve, Evaluator, Rule};
@@ -52,19 +53,20 @@ impl Evaluator {
     }
 }
 
-/// Judges the next prediction, and marks the truth that it hits as taken.
-pub(crate) fn claim(found: &Xywh, truths: &[Annotation], iou: f64, taken: &mut [bool]) -> Verdict {
+/// Judges the next prediction, and marks the truth that it hits as taken. Of two that are equally
+/// close, it goes to the first.
+pub(crate) fn claim(found: &Xywh, nearby: &Nearby, iou: f64, taken: &mut [bool]) -> Verdict {
     let (mut closest, mut best, mut in_crowd) = (None, iou, false);
-    for (index, truth) in truths.iter().enumerate() {
+    nearby.each(found, |index, truth| {
         let overlap = inclusive_overlap(found, truth);
         if truth.crowd {
             in_crowd |= overlap > iou;
-        } else if overlap > best {
+        } else if overlap > best || (overlap == best && Some(index) < closest) {
             (closest, best) = (Some(index), overlap);
         }
-    }
+    });
     match closest {
-        Some(truth) if truths[truth].difficult => Verdict::Ignored,
+        Some(truth) if nearby.truths[truth].difficult => Verdict::Ignored,
         Some(truth) if !taken[truth] => {
             taken[truth] = true;
             Verdict::Hit { truth }
@@ -77,6 +79,8 @@ pub(crate) fn claim(found: &Xywh, truths: &[Annotation], iou: f64, taken: &mut [
 
 #[cfg(test)]
 mod tests {
+    use gridsight_geometry::Annotation;
+
     use super::*;
     use crate::Prediction;
 
