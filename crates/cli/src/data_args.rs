@@ -6,7 +6,7 @@ use gridsight::data::{Dataset, Format, OpenOptions, ProblemKind};
 
 use crate::progress::note as say;
 
-/// How many pictures that were left out are named before the rest are only counted.
+/// How many problems are named before the rest are only counted.
 const NAMED: usize = 10;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -38,12 +38,12 @@ impl DataArgs {
     }
 }
 
-/// Prints a dataset's notes, and the problems that cost it a picture or a label file.
+/// Prints a dataset's notes, and the problems that may cost it all of a picture's labels.
 pub(crate) fn announce(dataset: &Dataset) {
     for note in &dataset.notes {
         say(format_args!("note: {note}"));
     }
-    let mut losses = dataset.problems.iter().filter(|it| it.kind <= ProblemKind::AmbiguousName);
+    let mut losses = dataset.problems.iter().filter(|it| it.kind <= ProblemKind::WrongSize);
     for problem in losses.by_ref().take(NAMED) {
         say(format_args!("warning: {problem}"));
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use crate::layout::member::Member;
 use crate::wording::count;
 use crate::{Dataset, Error, Format, ImageId, Problem, Sample, Split, limits};
 
@@ -54,6 +55,22 @@ impl Part {
             if reading.lost { &mut split.lost } else { &mut split.samples }.push(sample);
         }
     }
+
+    /// Adds what was read for each of `members`.
+    pub(crate) fn add_members<'a>(
+        &mut self,
+        readings: Vec<Reading>,
+        members: impl IntoIterator<Item = &'a Member<'a>>,
+        log: &mut Log,
+    ) {
+        for (mut reading, member) in readings.into_iter().zip(members) {
+            // Labels without a picture have been reported as such, which is their one problem.
+            if member.is_absent {
+                reading.problems.clear();
+            }
+            self.add(reading, &member.splits, log);
+        }
+    }
 }
 
 /// Merges `parts`, whose classes are matched by name.
@@ -83,13 +100,16 @@ pub(crate) fn assemble(
             if format == Format::Coco {
                 dataset.split_categories.push((name.into(), ids.clone()));
             }
-            let merged = splits.entry(name).or_default();
-            merged.samples.append(&mut split.samples);
-            merged.lost.append(&mut split.lost);
+            if let Some(merged) = splits.get_mut(name) {
+                merged.samples.append(&mut split.samples);
+                merged.lost.append(&mut split.lost);
+            } else {
+                splits.insert(name, split);
+            }
         }
     }
     if classes.names.len() > limits::CLASSES {
-        return Err(Error::TooMany { path: root.into(), what: "classes", limit: limits::CLASSES });
+        return Err(Error::too_many(root, "classes", limits::CLASSES));
     }
     dataset.category_ids = classes.ids(&mut log);
     dataset.classes = classes.names;

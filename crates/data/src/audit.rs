@@ -47,8 +47,8 @@ pub(crate) fn compare_sizes(
 }
 
 /// Whether `bounds` could be a box in any picture.
-pub(crate) fn is_plausible(bounds: Xywh) -> bool {
-    <[f64; 4]>::from(bounds).iter().all(|value| value.abs() <= limits::COORDINATE)
+pub(crate) fn is_plausible(Xywh { x, y, width, height }: Xywh) -> bool {
+    [x, y, width, height].iter().all(|value| value.abs() <= limits::COORDINATE)
 }
 
 /// Reports the empty, clipped and repeated boxes of a picture of `size`, which are on `lines` of

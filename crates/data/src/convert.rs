@@ -14,7 +14,11 @@ use crate::layout::locate::tidy;
 use crate::layout::words::loose_name;
 use crate::wording::count;
 use crate::yolo::rows::has_reserved_name;
-use crate::{Dataset, Error, Format, Sample, coco, voc, yolo};
+use crate::{Dataset, Error, Format, ImageId, Sample, coco, voc, yolo};
+
+/// The name in the output of each sample's picture. A COCO file may give one picture two ids, each
+/// with its own boxes, and then it is written under two names.
+type Names<'a> = HashMap<(&'a Path, &'a ImageId), PathBuf>;
 
 impl Dataset {
     /// Writes the labels as `format`, with copies of the pictures, calling `tick` after each.
@@ -91,29 +95,30 @@ impl Dataset {
 
     /// A plain file name for each picture, unique in its split or `everywhere`, and how many of
     /// them are not the picture's own.
-    fn file_names(&self, everywhere: bool) -> (HashMap<&Path, PathBuf>, usize) {
-        let (mut names, mut taken, mut renamed) = (HashMap::default(), HashSet::default(), 0);
+    fn file_names(&self, everywhere: bool) -> (Names<'_>, usize) {
+        let (mut names, mut taken, mut renamed) = (Names::default(), HashSet::default(), 0);
+        let mut in_earlier_splits: HashMap<&Path, &ImageId> = HashMap::default();
         let everywhere = everywhere || self.shares_pictures();
         for split in &self.splits {
             // Every split but these two is written into one folder.
             let scope = ["val", "test"].iter().position(|name| !everywhere && *name == split.name);
-            for sample in &split.samples {
-                names.entry(&*sample.path).or_insert_with(|| {
-                    let own = sample.path.file_stem().unwrap_or_default().to_string_lossy();
-                    let stem = own.replace(|c: char| c.is_control() || c == '\\', "_");
-                    let mut stem = stem.trim_start_matches(['.', ' ']).trim_end().to_owned();
-                    if has_reserved_name(format!("{stem}.txt").as_ref()) {
-                        stem.insert(0, '_');
-                    }
+            for Sample { id, path, .. } in &split.samples {
+                let name = if let Some(&twin) = in_earlier_splits.get(&**path) {
+                    names[&(&**path, twin)].clone()
+                } else {
+                    let own = path.file_stem().unwrap_or_default().to_string_lossy();
+                    let mut stem = harmless(&own);
                     while !taken.insert((scope, loose_name(&stem))) {
                         stem = format!("{stem}_{}", taken.len());
                     }
                     renamed += usize::from(stem != own);
-                    let is_picture = gridsight_image::is_picture_name(&sample.path);
-                    let extension = sample.path.extension().filter(|_| is_picture);
+                    let extension =
+                        path.extension().filter(|_| gridsight_image::is_picture_name(path));
                     format!("{stem}.{}", extension.unwrap_or("jpg".as_ref()).display()).into()
-                });
+                };
+                names.insert((path, id), name);
             }
+            in_earlier_splits.extend(split.samples.iter().map(|it| (&*it.path, &it.id)));
         }
         (names, renamed)
     }
@@ -123,18 +128,26 @@ impl Dataset {
     }
 }
 
+/// `stem`, changed if a reader would skip its file, or not take that for labels.
+fn harmless(stem: &str) -> String {
+    let stem = stem.replace(|c: char| c.is_control() || c == '\\', "_");
+    let stem = stem.trim_start_matches(['.', ' ']).trim_end();
+    if has_reserved_name(format!("{stem}.txt").as_ref()) { format!("_{stem}") } else { stem.into() }
+}
+
 /// A dataset on its way into a folder.
 pub(crate) struct Output<'a> {
     pub(crate) dataset: &'a Dataset,
     pub(crate) folder: &'a Path,
-    names: HashMap<&'a Path, PathBuf>,
+    names: Names<'a>,
     tick: &'a (dyn Fn() + Sync),
 }
 
 impl Output<'_> {
     /// The name of `sample`'s picture in the output. It has no folders.
-    pub(crate) fn name(&self, sample: &Sample) -> &Path {
-        &self.names[&*sample.path]
+    pub(crate) fn name<'s>(&'s self, sample: &'s Sample) -> &'s Path {
+        let names: &Names<'s> = &self.names;
+        &names[&(&*sample.path, &sample.id)]
     }
 
     /// The samples under the names `train`, `val` and `test`, or `all` if they are not divided.

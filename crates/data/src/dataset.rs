@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use gridsight_geometry::{Annotation, ImageSize, Truth};
 
 use crate::{Error, ImageId, Problem};
@@ -77,9 +77,13 @@ impl Dataset {
 
     /// Every sample of every split, with a picture that is in several splits given once.
     pub fn samples(&self) -> impl Iterator<Item = &Sample> {
-        let (mut seen, divided) = (HashSet::default(), self.splits.len() > 1);
-        let samples = self.splits.iter().flat_map(|split| &split.samples);
-        samples.filter(move |sample| !divided || seen.insert(sample.path.as_os_str()))
+        let (mut first_split, divided) = (HashMap::default(), self.splits.len() > 1);
+        let splits = self.splits.iter().enumerate();
+        let samples = splits.flat_map(|(at, split)| split.samples.iter().map(move |it| (at, it)));
+        samples.filter_map(move |(at, sample)| {
+            let path = sample.path.as_os_str();
+            (!divided || *first_split.entry(path).or_insert(at) == at).then_some(sample)
+        })
     }
 
     /// Fails if any label could not be read, naming the first.

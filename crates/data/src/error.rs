@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::wording::listed;
 use crate::{Format, ImageId, Problem, ProblemKind};
 
 /// A failure, with the file that caused it.
@@ -63,6 +64,10 @@ impl Error {
         gridsight_files::Error::Read { path: path.into(), cause }.into()
     }
 
+    pub(crate) fn too_many(path: &Path, what: &'static str, limit: usize) -> Self {
+        Self::TooMany { path: path.into(), what, limit }
+    }
+
     pub(crate) fn invalid(path: &Path, line: Option<u32>, message: impl Into<String>) -> Self {
         let first = Problem { line, ..Problem::new(ProblemKind::BadLabel, path, message) };
         Self::Labels { first, others: 0 }
@@ -76,11 +81,7 @@ fn and_others(count: usize) -> String {
     }
 }
 
-pub(crate) fn listed(paths: &[PathBuf]) -> String {
-    crate::wording::some_of(paths.iter().map(|path| path.display()))
-}
-
 fn choices(found: &[(Format, PathBuf)]) -> String {
-    let lines = found.iter().take(20).map(|(format, at)| format!("  {} ({format})", at.display()));
+    let lines = found.iter().map(|(format, at)| format!("  {} ({format})", at.display()));
     lines.collect::<Vec<_>>().join("\n")
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use gridsight_geometry::{Annotation, ImageSize};
 
 use crate::assemble::Log;
-use crate::coco::read::Contents;
+use crate::coco::contents::Contents;
 use crate::coco::stream::Stream;
 use crate::yolo::manifest::Manifest;
 use crate::yolo::rows::{Shape, parse_row};

@@ -1,7 +1,9 @@
 //! Opening a dataset from a path.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
 
 use crate::assemble::{Log, Part, assemble};
 use crate::layout::discover::{Source, discover};
@@ -9,6 +11,9 @@ use crate::layout::locate::tidy;
 use crate::layout::tree::{Tree, folder_of, way_home};
 use crate::layout::words::has_extension;
 use crate::{Dataset, Error, Format, Problem, ProblemKind, Split, coco, voc, yolo};
+
+/// The most datasets that a folder's question lists.
+const CHOICES: usize = 20;
 
 /// What a dataset's path does not say.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -39,7 +44,7 @@ pub(crate) struct Request<'a> {
 
 impl Request<'_> {
     /// The pictures among which to look for those of the labels in `root`.
-    pub(crate) fn pictures_for(&self, root: &Path) -> std::borrow::Cow<'_, [PathBuf]> {
+    pub(crate) fn pictures_for(&self, root: &Path) -> Cow<'_, [PathBuf]> {
         let prefix = root.join("");
         let prefix = prefix.as_os_str().as_encoded_bytes();
         let is_inside = |it: &&PathBuf| it.as_os_str().as_encoded_bytes().starts_with(prefix);
@@ -115,7 +120,7 @@ fn read(path: &Path, options: &OpenOptions, need: Pictures) -> Result<Dataset, E
     let dataset = assemble(&site.root, format, parts, log)?;
     // Datasets that label the same pictures are alternatives, and cannot be joined.
     let repeats_a_picture = |split: &Split| {
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         !split.samples.iter().all(|sample| seen.insert(&sample.path))
     };
     if site.sources.len() > 1 && dataset.splits.iter().any(repeats_a_picture) {
@@ -207,7 +212,8 @@ impl Site {
     }
 
     fn question(&self) -> Error {
-        let found = self.sources.iter().map(|it| (it.format(), it.path(&self.sources).into()));
+        let shown = self.sources.iter().take(CHOICES);
+        let found = shown.map(|it| (it.format(), it.path(&self.sources).into()));
         Error::Several { path: self.root.clone(), found: found.collect() }
     }
 

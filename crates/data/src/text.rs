@@ -9,9 +9,7 @@ use crate::{Error, limits};
 /// The lines that are not blank, trimmed and numbered from 1. CR, LF and CRLF all end a line.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = (u32, &str)> {
     let all = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
-    // Joining files with `cat` leaves their byte-order marks at the starts of lines.
-    let trimmed = all.map(|line| line.trim_start_matches('\u{feff}').trim());
-    (1..).zip(trimmed).filter(|(_, line)| !line.is_empty())
+    (1..).zip(all.map(str::trim)).filter(|(_, line)| !line.is_empty())
 }
 
 /// A file's first few thousand characters; empty if it cannot be read.
@@ -25,7 +23,7 @@ pub(crate) fn start_of(file: &Path) -> String {
 pub(crate) fn read_list(file: &Path) -> Result<String, Error> {
     let text = gridsight_files::read_text(file, limits::LIST_BYTES)?;
     if lines(&text).nth(limits::FILES).is_some() {
-        return Err(Error::TooMany { path: file.into(), what: "lines", limit: limits::FILES });
+        return Err(Error::too_many(file, "lines", limits::FILES));
     }
     Ok(text)
 }

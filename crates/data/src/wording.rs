@@ -1,6 +1,7 @@
 //! Counts and lists as messages spell them.
 
 use std::fmt::Display;
+use std::path::Path;
 
 /// `1 picture` or `2 pictures`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
@@ -20,6 +21,11 @@ pub(crate) fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// [`some_of`] for paths.
+pub(crate) fn listed(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
+    some_of(paths.into_iter().map(|path| path.as_ref().display().to_string()))
 }
 
 /// `text` in quotes, cut short if it is long.

@@ -6,14 +6,11 @@ mod table;
 
 use std::path::PathBuf;
 
+use gridsight::Evaluation;
 use gridsight::data::Results;
-use gridsight::{Evaluation, files};
 
 pub(crate) use self::options::ScoringArgs;
 use crate::data_args::DataArgs;
-
-/// Far above any real list of class names.
-const MAX_NAMES_BYTES: u64 = 16 << 20;
 
 /// Score any detector's COCO-format results against a dataset
 #[derive(clap::Args)]
@@ -43,11 +40,6 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
 
 fn read_results(args: &Args) -> anyhow::Result<Results> {
     let results = Results::open(&args.results)?;
-    let Some(path) = &args.names else { return Ok(results) };
-    let text = files::read_text(path, MAX_NAMES_BYTES)?;
-    let names =
-        text.split(['\r', '\n']).map(str::trim).filter(|name| !name.is_empty()).map(String::from);
-    let categories: Vec<_> = (i64::from(args.first_id)..).zip(names).collect();
-    anyhow::ensure!(!categories.is_empty(), "{} holds no class names", path.display());
-    Ok(results.with_categories(categories))
+    let Some(file) = &args.names else { return Ok(results) };
+    Ok(results.with_names(file, args.first_id)?)
 }

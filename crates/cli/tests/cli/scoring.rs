@@ -171,6 +171,15 @@ fn an_unreadable_picture_is_named_and_counts_as_missed() {
     }
 }
 
+#[test]
+fn a_label_file_without_its_picture_counts_as_missed() {
+    let folder = fixture();
+    fs::remove_file(folder.path().join("yolo/images/2.png")).unwrap();
+    let failed = run(folder.path(), "eval net.cfg yolo --json").code(1);
+    assert_warns(&failed, "2.txt");
+    assert_eq!(scores(&failed)["AR100"], 0.5);
+}
+
 fn pycocotools_figures(model: &str) -> serde_json::Map<String, Value> {
     let path = reference(&format!("golden/coco-val129/{model}.pycocotools.json"));
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()

@@ -3,11 +3,10 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 
-use foldhash::HashMap;
-
 use crate::layout::locate::portable;
+use crate::layout::namesakes::Namesakes;
 use crate::layout::tree::{Tree, folder_of, name_of, subfolders, way_home};
-use crate::layout::words::{is_structural, loose_name, loose_name_of, split_of};
+use crate::layout::words::{is_structural, split_of};
 use crate::open::{Pictures, Request};
 
 /// The folder that holds one file's pictures.
@@ -20,7 +19,7 @@ pub(super) struct Shelf<'a> {
     pub(super) sought: Vec<PathBuf>,
     /// Where else to look for a name that leads nowhere, if not just in `folder`.
     around: Vec<&'a PathBuf>,
-    by_name: OnceLock<HashMap<String, Vec<PathBuf>>>,
+    by_name: OnceLock<(Vec<PathBuf>, Namesakes)>,
 }
 
 impl<'a> Shelf<'a> {
@@ -71,19 +70,16 @@ impl<'a> Shelf<'a> {
 
     /// The only picture nearby whose name is like `name`.
     pub(super) fn search(&self, name: &str) -> Option<&Path> {
-        let by_name = self.by_name.get_or_init(|| {
-            let pictures = match &self.around[..] {
+        let (pictures, namesakes) = self.by_name.get_or_init(|| {
+            let pictures: Vec<PathBuf> = match &self.around[..] {
                 [] => Tree::scan(&self.folder).unwrap_or_default().pictures,
                 around => around.iter().map(|&picture| picture.clone()).collect(),
             };
-            let mut by_name: HashMap<_, Vec<_>> = HashMap::default();
-            for picture in pictures {
-                by_name.entry(loose_name_of(&picture)).or_default().push(picture);
-            }
-            by_name
+            let namesakes = Namesakes::new(pictures.iter().map(PathBuf::as_path));
+            (pictures, namesakes)
         });
-        match &by_name.get(&loose_name(name))?[..] {
-            [only] => Some(only),
+        match *namesakes.closest(name) {
+            [only] => Some(&pictures[only]),
             _ => None,
         }
     }
@@ -91,7 +87,13 @@ impl<'a> Shelf<'a> {
 
 fn join(folder: &Path, name: &str, tail: Option<usize>) -> PathBuf {
     let Some(tail) = tail else {
-        return if name.contains('\\') { folder.join(portable(name)) } else { folder.join(name) };
+        if name.contains('\\') {
+            return folder.join(portable(name));
+        }
+        // `Path::join` would allocate twice, for each of a file's many pictures.
+        let mut path = PathBuf::with_capacity(folder.as_os_str().len() + 1 + name.len());
+        path.extend([folder, name.as_ref()]);
+        return path;
     };
     let name = portable(name);
     let parts: Vec<_> = name.components().filter(|it| matches!(it, Component::Normal(_))).collect();

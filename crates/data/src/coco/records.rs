@@ -22,7 +22,11 @@ impl<A: de::DeserializeOwned + Send> Document<A> {
         let (mut images, mut annotations, mut categories) = (Vec::new(), None, Vec::new());
         stream.object(|stream, key| {
             match (key, stream.peek()?) {
-                ("images", Some(b'[')) => images.extend(stream.array()?.into_iter().flatten()),
+                ("images", Some(b'[')) => {
+                    let batches = stream.array()?;
+                    images.reserve(batches.iter().map(Vec::len).sum());
+                    images.extend(batches.into_iter().flatten());
+                }
                 ("annotations", Some(b'[')) => {
                     annotations.get_or_insert_with(Vec::new).extend(stream.array()?);
                 }
@@ -102,8 +106,8 @@ pub(crate) struct Scored {
 pub(crate) struct Bounds(pub(crate) Xywh);
 
 impl From<[Number; 4]> for Bounds {
-    fn from(numbers: [Number; 4]) -> Self {
-        Self(numbers.map(|number| number.0).into())
+    fn from([x, y, width, height]: [Number; 4]) -> Self {
+        Self(Xywh { x: x.0, y: y.0, width: width.0, height: height.0 })
     }
 }
 

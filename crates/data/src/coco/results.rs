@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use gridsight_geometry::Xywh;
 
+use super::finder::{Finder, Place};
 use super::records::{Category, Document, Scored};
 use super::stream::Stream;
-use crate::layout::words::{loose_name, loose_name_of};
 use crate::wording::{count, some_of};
-use crate::{Dataset, Error, Format, ImageId, Sample, Split, match_classes};
+use crate::{Dataset, Error, Format, Split, match_classes, yolo};
 
 /// A results file, as read. It can be read while its dataset is being opened.
 pub struct Results {
@@ -42,7 +42,8 @@ impl Results {
     /// Reads a JSON list of results, or a whole COCO file whose annotations have scores.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        Self::parse(path, &mut Stream::open(path)?)
+        // Handing each window to the thread pool from outside would cost two sleeps apiece.
+        rayon::scope(|_| Self::parse(path, &mut Stream::open(path)?))
     }
 
     pub(crate) fn parse(path: &Path, stream: &mut Stream) -> Result<Self, Error> {
@@ -59,11 +60,16 @@ impl Results {
         Ok(Self { path: path.into(), document })
     }
 
-    /// Says what each `category_id` is called, so that classes are matched by name.
-    pub fn with_categories(mut self, categories: Vec<(i64, String)>) -> Self {
-        self.document.categories =
-            categories.iter().map(|(id, name)| Category::new(*id, name)).collect();
-        self
+    /// Reads what each `category_id` is called, so that classes are matched by name. `file` has a
+    /// name a line, the first of which is for `first_id`.
+    pub fn with_names(mut self, file: &Path, first_id: u32) -> Result<Self, Error> {
+        let names = yolo::names::read(file)?;
+        if names.is_empty() {
+            return Err(Error::invalid(file, None, "it holds no class names"));
+        }
+        let numbered = (i64::from(first_id)..).zip(&names);
+        self.document.categories = numbered.map(|(id, name)| Category::new(id, name)).collect();
+        Ok(self)
     }
 
     /// Gives each result to its picture in `split`, which is one of `dataset`'s.
@@ -83,9 +89,7 @@ impl Results {
         let own_names: HashMap<_, _> = (self.document.images.iter())
             .filter_map(|(image, _)| Some((&image.id, image.file_name.as_deref()?)))
             .collect();
-        let mut here = Finder::new(split.samples.iter());
-        let everything = || dataset.splits.iter().flat_map(|it| it.samples.iter().chain(&it.lost));
-        let mut anywhere = None;
+        let finder = Finder::new(dataset, split);
 
         let mut by_sample = vec![Vec::new(); split.samples.len()];
         let (mut elsewhere, mut strange, mut strange_ids) = (0, 0, BTreeSet::new());
@@ -96,29 +100,17 @@ impl Results {
         for group in self.batches().flat_map(|batch| batch.chunk_by(is_same_picture)) {
             let Scored { image_id: id, file_name, .. } = &group[0].0;
             let name = file_name.as_deref().or_else(|| own_names.get(id).copied());
-            // An id is trusted only when no picture of the dataset has the name.
-            let found = name.and_then(|name| here.named(name)).or_else(|| {
-                let is_elsewhere = |name| {
-                    anywhere.get_or_insert_with(|| Finder::new(everything())).named(name).is_some()
-                };
-                if name.is_some_and(is_elsewhere) { None } else { here.find(id) }
-            });
-            let Some(index) = found else {
-                let anywhere = anywhere.get_or_insert_with(|| Finder::new(everything()));
-                if name
-                    .and_then(|name| anywhere.named(name))
-                    .or_else(|| anywhere.find(id))
-                    .is_none()
-                {
-                    let example = split.samples.first().map_or(0.into(), |it| it.id.clone());
-                    return Err(Error::UnknownImage {
-                        path: self.path.clone(),
-                        id: id.clone(),
-                        example,
-                    });
+            let index = match finder.find(id, name) {
+                Some(Place::Scored(index)) => index,
+                Some(Place::Elsewhere) => {
+                    elsewhere += group.len();
+                    continue;
                 }
-                elsewhere += group.len();
-                continue;
+                None => {
+                    let example = split.samples.first().map_or(0.into(), |it| it.id.clone());
+                    let (path, id) = (self.path.clone(), id.clone());
+                    return Err(Error::UnknownImage { path, id, example });
+                }
             };
             by_sample[index].reserve(group.len());
             for (Scored { category_id, bbox, score, .. }, _) in group {
@@ -140,7 +132,7 @@ impl Results {
         if elsewhere > 0 {
             let results = count(elsewhere, "result");
             notes.push(format!(
-                "left out {results} for pictures that are unreadable or not in {}",
+                "left out {results} for pictures that are missing, unreadable or not in {}",
                 split.name
             ));
         }
@@ -198,39 +190,4 @@ fn class_ids(
         Some((_, pairs)) => pairs.iter().copied().collect(),
         None => dataset.category_ids.iter().copied().zip(0..).collect(),
     })
-}
-
-/// Finds samples by id, or else by file name.
-struct Finder<'a> {
-    samples: Vec<&'a Sample>,
-    by_id: HashMap<&'a ImageId, usize>,
-    /// Made when first needed. A name that two samples share finds neither.
-    by_name: Option<HashMap<String, Option<usize>>>,
-}
-
-impl<'a> Finder<'a> {
-    fn new(samples: impl Iterator<Item = &'a Sample>) -> Self {
-        let samples: Vec<_> = samples.collect();
-        let by_id = samples.iter().map(|sample| &sample.id).zip(0..).collect();
-        Self { samples, by_id, by_name: None }
-    }
-
-    fn find(&mut self, id: &ImageId) -> Option<usize> {
-        if let Some(&index) = self.by_id.get(id).or_else(|| self.by_id.get(&id.respelled()?)) {
-            return Some(index);
-        }
-        self.named(&id.to_string())
-    }
-
-    fn named(&mut self, name: &str) -> Option<usize> {
-        let by_name = self.by_name.get_or_insert_with(|| {
-            let mut names = HashMap::default();
-            for (index, sample) in self.samples.iter().enumerate() {
-                let entry = names.entry(loose_name_of(&sample.path));
-                entry.and_modify(|found| *found = None).or_insert(Some(index));
-            }
-            names
-        });
-        *by_name.get(&loose_name(name))?
-    }
 }

@@ -7,21 +7,21 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 
+use super::source::Source;
 use crate::{Error, limits};
 
-/// Bytes read at a time: enough to share among cores, and little enough to stay in their caches.
-const WINDOW: usize = 1 << 20;
 /// Bytes of a window that one task parses.
-const PIECE: usize = 64 << 10;
+const PIECE: usize = 16 << 10;
+/// Bytes that few elements fall short of, for making room for those of a piece at once.
+const SHORT_ELEMENT: usize = 64;
 
 /// A position in a JSON text.
 pub(crate) struct Stream<'a> {
     path: &'a Path,
-    source: Box<dyn Read + Send + 'a>,
+    source: Source<'a>,
     buffer: Vec<u8>,
     position: usize,
     line: u32,
@@ -39,9 +39,7 @@ impl<'a> Stream<'a> {
 
     /// A stream over `source`, which errors call `path`.
     pub(crate) fn new(path: &'a Path, source: impl Read + Send + 'a) -> Self {
-        let text =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
-        Self { path, source: Box::new(text), buffer: Vec::new(), position: 0, line: 1 }
+        Self { path, source: Source::new(source), buffer: Vec::new(), position: 0, line: 1 }
     }
 
     /// The next byte that is not white space; `None` at the end.
@@ -96,11 +94,14 @@ impl<'a> Stream<'a> {
             }
             // Where elements start is only a guess, so a run counts only if the one before it
             // ended exactly there.
-            let (window, base) = (self.rest(), self.position);
-            let runs: Vec<Run<T>> = likely_starts(window)
-                .par_windows(2)
-                .map(|piece| Run::parse(window, piece[0], piece[1]))
-                .collect();
+            let (window, base) = (&self.buffer[self.position..], self.position);
+            let parse = || -> Vec<Run<T>> {
+                let starts = likely_starts(window);
+                let pieces = starts.par_windows(2).with_max_len(1);
+                pieces.map(|piece| Run::parse(window, piece[0], piece[1])).collect()
+            };
+            let (read, runs) = rayon::join(|| self.source.read_ahead(), parse);
+            read.map_err(|cause| Error::reading(self.path, cause))?;
             for mut run in runs {
                 if base + run.start != self.position {
                     break;
@@ -119,8 +120,11 @@ impl<'a> Stream<'a> {
                 break;
             }
             if total > limits::JSON_ENTRIES {
-                let (what, limit) = ("entries in one list", limits::JSON_ENTRIES);
-                return Err(Error::TooMany { path: self.path.into(), what, limit });
+                return Err(Error::too_many(
+                    self.path,
+                    "entries in one list",
+                    limits::JSON_ENTRIES,
+                ));
             }
         }
         Ok(batches)
@@ -165,10 +169,11 @@ impl<'a> Stream<'a> {
             let limit = limits::JSON_VALUE_BYTES;
             return Err(self.error(format!("one value is longer than the limit of {limit} bytes")));
         }
-        let wanted = WINDOW.max(self.buffer.len());
-        self.buffer.reserve(wanted);
-        let read = self.source.by_ref().take(wanted as u64).read_to_end(&mut self.buffer);
-        Ok(read.map_err(|cause| Error::reading(self.path, cause))? > 0)
+        let (unread, failed) = (self.buffer.len(), |cause| Error::reading(self.path, cause));
+        while self.source.append_to(&mut self.buffer).map_err(failed)?
+            && self.buffer.len() < 2 * unread
+        {}
+        Ok(self.buffer.len() > unread)
     }
 
     fn require_more(&mut self) -> Result<(), Error> {
@@ -213,7 +218,8 @@ enum Outcome {
 
 impl<T: DeserializeOwned> Run<T> {
     fn parse(window: &[u8], start: usize, stop: usize) -> Self {
-        let (mut items, mut end, mut lines) = (Vec::new(), start, 0);
+        let mut items = Vec::with_capacity((stop - start) / SHORT_ELEMENT);
+        let (mut end, mut lines) = (start, 0);
         let is_one_line = memchr::memchr(b'\n', &window[start..stop]).is_none();
         let outcome = loop {
             if end >= stop {
@@ -285,6 +291,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::coco::source::WINDOW;
 
     fn read(text: &[u8]) -> Result<Vec<(Value, u32)>, Error> {
         Ok(Stream::new("a.json".as_ref(), text).array()?.concat())

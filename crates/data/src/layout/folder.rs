@@ -3,26 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
+use super::member::{Member, absentees};
+use super::namesakes::Namesakes;
 use super::pairing::{Pairing, Placed};
 use super::tree::{Tree, folder_of};
-use super::words::{has_extension, loose_name, loose_name_of, names_pictures, split_of_list};
+use super::words::{has_extension, names_pictures, split_of_list};
 use crate::assemble::{Log, UNDIVIDED};
 use crate::text::{lines, read_list};
-use crate::wording::{count, quoted};
+use crate::wording::{count, listed, quoted};
 use crate::yolo::rows::may_be_labels;
 use crate::{Error, Problem, ProblemKind};
-
-/// A picture that belongs to the dataset.
-#[derive(Debug, Clone)]
-pub(crate) struct Member<'a> {
-    pub(crate) picture: &'a Path,
-    /// Index of its label file.
-    pub(crate) label: Option<usize>,
-    /// Never empty.
-    pub(crate) splits: Vec<&'static str>,
-}
 
 /// The labelled pictures of the dataset at `root`, and the background pictures among them.
 pub(crate) fn members<'a>(
@@ -51,19 +43,18 @@ pub(crate) fn members<'a>(
         };
         if label.is_some() || is_among_labelled() {
             let splits = vec![split.unwrap_or(UNDIVIDED)];
-            members.push(Member { picture: picture.path, label, splits });
+            members.push(Member::new(picture.path, label, splits));
         } else {
             *strays.entry(folder_of(picture.path)).or_default() += 1;
         }
     }
     if !strays.is_empty() {
         let total = count(strays.values().sum(), "picture");
-        let folders: Vec<_> = strays.keys().map(PathBuf::from).collect();
-        log.note(format!(
-            "left out {total} in folders with no labels: {}",
-            crate::error::listed(&folders)
-        ));
+        let folders = listed(strays.keys());
+        log.note(format!("left out {total} in folders with no labels: {folders}"));
     }
+    let absent = absentees(pairing, &members);
+    members.extend(absent.into_iter().filter(|member| !member.splits.is_empty()));
     if members.iter().all(|member| member.splits == [UNDIVIDED]) {
         apply_lists(root, &mut members, log)?;
     }
@@ -76,7 +67,7 @@ pub(crate) fn report_unpaired(pairing: &Pairing, log: &mut Log) {
     pairing.label_of.iter().flatten().for_each(|&label| claims[label] += 1);
     for (label, claims) in pairing.labels.iter().zip(claims).filter(|it| it.1 != 1) {
         log.problems.push(if claims == 0 {
-            let message = "no picture of the dataset goes with these labels, so they are not used";
+            let message = "no picture of the dataset goes with these labels";
             Problem::new(ProblemKind::OrphanLabel, label.path, message)
         } else {
             let message = format!("{claims} pictures have this name, and all get these labels");
@@ -90,26 +81,22 @@ fn apply_lists(root: &Path, members: &mut [Member], log: &mut Log) -> Result<(),
     if lists.is_empty() {
         return Ok(());
     }
-    let mut by_stem: HashMap<String, Vec<usize>> = HashMap::default();
-    let mut by_name: HashMap<String, Vec<usize>> = HashMap::default();
-    for (index, member) in members.iter().enumerate() {
-        let stem = member.picture.file_stem().unwrap_or_default().to_string_lossy();
-        by_stem.entry(stem.into()).or_default().push(index);
-        by_name.entry(loose_name_of(member.picture)).or_default().push(index);
-    }
-    let find = |entry: &str| by_stem.get(entry).or_else(|| by_name.get(&loose_name(entry)));
+    let namesakes = Namesakes::new(members.iter().map(|member| &*member.picture));
     for (split, list) in lists {
         for (number, line) in lines(&read_list(&list)?) {
             // Some lists follow the name with a flag or with the label file.
-            let entry = [line, line.split_whitespace().next().unwrap_or(line)];
-            let Some((entry, found)) = entry.into_iter().find_map(|it| Some((it, find(it)?)))
-            else {
+            let entries = [line, line.split_whitespace().next().unwrap_or(line)].into_iter();
+            let mut found = entries.map(|entry| (entry, namesakes.closest(entry)));
+            let Some((entry, found)) = found.find(|(_, found)| !found.is_empty()) else {
                 let message = format!("there is no picture for {}", quoted(line));
                 log.problems
                     .push(Problem::new(ProblemKind::MissingPicture, &list, message).at(number));
                 continue;
             };
-            for index in closest(entry, found, members) {
+            let is_exact =
+                |index: &usize| members[*index].picture.file_stem() == Some(entry.as_ref());
+            let exact: Vec<_> = found.iter().copied().filter(is_exact).collect();
+            for &index in if exact.is_empty() { found } else { &exact } {
                 let splits = &mut members[index].splits;
                 splits.retain(|&known| known != UNDIVIDED && known != split);
                 splits.push(split);
@@ -117,16 +104,6 @@ fn apply_lists(root: &Path, members: &mut [Member], log: &mut Log) -> Result<(),
         }
     }
     Ok(())
-}
-
-/// Of namesakes in several folders, those whose folders end most like `entry`'s.
-fn closest(entry: &str, found: &[usize], members: &[Member]) -> Vec<usize> {
-    let likeness = |index: &usize| {
-        let folders = members[*index].picture.iter().rev().zip(entry.rsplit(['/', '\\'])).skip(1);
-        folders.take_while(|(ours, theirs)| ours == theirs).count()
-    };
-    let best = found.iter().map(likeness).max();
-    found.iter().copied().filter(|index| Some(likeness(index)) == best).collect()
 }
 
 /// The lists named after splits, from the first folder that has any.

@@ -3,6 +3,8 @@
 pub(crate) mod discover;
 pub(crate) mod folder;
 pub(crate) mod locate;
+pub(crate) mod member;
+pub(crate) mod namesakes;
 pub(crate) mod pairing;
 pub(crate) mod tree;
 pub(crate) mod words;

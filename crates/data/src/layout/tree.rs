@@ -53,19 +53,14 @@ impl Tree {
                 }
             }
             if visited > limits::FILES {
-                return Err(Error::TooMany {
-                    path: folder.into(),
-                    what: "files",
-                    limit: limits::FILES,
-                });
+                return Err(Error::too_many(folder, "files", limits::FILES));
             }
             if next.is_empty() {
                 return Ok(tree);
             }
             level = next;
         }
-        let (what, limit) = ("levels of folders", limits::FOLDER_DEPTH);
-        Err(Error::TooMany { path: folder.into(), what, limit })
+        Err(Error::too_many(folder, "levels of folders", limits::FOLDER_DEPTH))
     }
 }
 

@@ -20,11 +20,13 @@ mod paint;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use gridsight_geometry::{ImageSize, RelativeBox, Size, Truth};
+use gridsight_geometry::{ImageSize, Size, Truth};
 use gridsight_image::Picture;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
+
+use crate::yolo_row;
 
 pub use object::MAX_CLASSES;
 
@@ -175,7 +177,8 @@ pub fn generate(folder: &Path, settings: &Settings) -> Result<(), Error> {
         (first..first + count).into_par_iter().try_for_each(|index| -> Result<(), Error> {
             let Scene { picture, truths } = scene(settings, index)?;
             picture.save(folder.join(format!("images/{split}/{index:06}.jpg")))?;
-            let labels: String = truths.iter().map(|truth| label(truth, settings.size)).collect();
+            let row = |truth: &Truth| yolo_row(truth.class_id, truth.rect, settings.size) + "\n";
+            let labels: String = truths.iter().map(row).collect();
             let path = folder.join(format!("labels/{split}/{index:06}.txt"));
             Ok(gridsight_files::write(&path, labels)?)
         })?;
@@ -184,11 +187,6 @@ pub fn generate(folder: &Path, settings: &Settings) -> Result<(), Error> {
     }
     yaml += &format!("names: [{}]\n", settings.class_names().join(", "));
     Ok(gridsight_files::write(&folder.join("data.yaml"), yaml)?)
-}
-
-fn label(truth: &Truth, size: ImageSize) -> String {
-    let RelativeBox { x, y, width, height } = RelativeBox::from_rect(truth.rect, size);
-    format!("{} {x} {y} {width} {height}\n", truth.class_id)
 }
 
 #[cfg(test)]

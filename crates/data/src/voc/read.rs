@@ -10,9 +10,11 @@ use rayon::prelude::*;
 use super::xml::{self, Document};
 use crate::assemble::{Log, Part, Reading};
 use crate::audit::{UNKNOWN_SIZE, audit, compare_sizes, measure};
-use crate::layout::folder::{Member, members, report_unpaired};
+use crate::layout::folder::{members, report_unpaired};
+use crate::layout::member::Member;
 use crate::layout::pairing::Pairing;
 use crate::open::{Pictures, Request};
+use crate::wording::listed;
 use crate::{Error, ImageId, Sample, limits, yolo};
 
 /// Reads `files`, which are laid out in `root`.
@@ -47,12 +49,10 @@ pub(crate) fn read(
         let labels = member.label.map(|label| (&*files[label], &documents[label]));
         let is_sized = labels.is_some_and(|(_, document)| document.size.is_some());
         let probe = request.need != Pictures::Unread || !is_sized;
-        read_picture(member.picture, probe, labels, &class_ids)
+        read_picture(&member.picture, probe, labels, &class_ids)
     };
     let readings: Vec<_> = members.par_iter().map(read_member).collect();
-    for (reading, member) in readings.into_iter().zip(&members) {
-        part.add(reading, &member.splits, log);
-    }
+    part.add_members(readings, &members, log);
     part.classes = classes.into_iter().map(|name| (None, name)).collect();
     Ok(part)
 }
@@ -63,18 +63,19 @@ fn parse_all(files: &[PathBuf], log: &mut Log) -> Result<(Vec<PathBuf>, Vec<Docu
         gridsight_files::read(file, limits::LABEL_FILE_BYTES).map(|bytes| xml::parse(file, &bytes))
     };
     let parsed: Vec<_> = files.par_iter().map(parse).collect();
-    let mut kept = (Vec::new(), Vec::new());
+    let (mut kept, mut others) = ((Vec::new(), Vec::new()), Vec::new());
     for (file, parsed) in files.iter().zip(parsed) {
         match parsed? {
             Ok(Some(document)) => kept.extend([(file.clone(), document)]),
-            Ok(None) => {
-                log.note(format!("left out {}, which is not a VOC annotation", file.display()))
-            }
+            Ok(None) => others.push(file),
             Err(problem) => {
                 log.problems.push(problem);
                 kept.extend([(file.clone(), Document::default())]);
             }
         }
+    }
+    if !others.is_empty() {
+        log.note(format!("left out XML that is not a VOC annotation: {}", listed(others)));
     }
     Ok(kept)
 }

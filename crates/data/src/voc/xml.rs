@@ -6,7 +6,9 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use encoding_rs::{Encoding, UTF_8};
 use gridsight_geometry::{Annotation, ImageSize};
+use quick_xml::Reader;
 use quick_xml::events::Event;
 
 use crate::audit::is_plausible;
@@ -29,6 +31,9 @@ pub(crate) struct Object {
 }
 
 const CORNERS: [&str; 4] = ["xmin", "ymin", "xmax", "ymax"];
+/// The other elements that are read.
+const TAGS: [&str; 8] =
+    ["filename", "size", "width", "height", "object", "name", "difficult", "bndbox"];
 
 /// Parses the contents of `file`; `None` if it is XML of some other kind.
 pub(crate) fn parse(file: &Path, bytes: &[u8]) -> Result<Option<Document>, Problem> {
@@ -44,21 +49,24 @@ pub(crate) fn parse(file: &Path, bytes: &[u8]) -> Result<Option<Document>, Probl
 
 /// Decodes as the byte-order mark says, or else as the XML declaration does.
 fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
-    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(128)]);
-    let declaration = start.split_once("?>").and_then(|(it, _)| it.split_once("encoding"));
-    let label = declaration.and_then(|(_, rest)| rest.split(['"', '\'']).nth(1));
-    let declared = label.and_then(|label| encoding_rs::Encoding::for_label(label.as_bytes()));
-    match declared.map_or(encoding_rs::UTF_8, |it| it.output_encoding()).decode(bytes) {
+    let declared = match Reader::from_reader(bytes.trim_ascii_start()).read_event() {
+        Ok(Event::Decl(declaration)) => declaration
+            .encoding()
+            .and_then(Result::ok)
+            .and_then(|it| Encoding::for_label(it.as_bytes())),
+        _ => None,
+    };
+    match declared.map_or(UTF_8, Encoding::output_encoding).decode(bytes) {
         (text, _, false) => Ok(text),
         (_, used, true) => Err(format!("it is not {} text; save it as UTF-8", used.name())),
     }
 }
 
 #[derive(Default)]
-struct Parser<'a> {
+struct Parser {
     document: Document,
-    /// The elements that are open, outermost first.
-    open: Vec<&'a str>,
+    /// The elements that are open, outermost first. Those that are not read have no name.
+    open: Vec<&'static str>,
     /// The text since the last start tag.
     content: String,
     line: u32,
@@ -74,56 +82,45 @@ struct Draft {
     line: u32,
 }
 
-impl<'a> Parser<'a> {
+impl Parser {
     /// Returns whether the root is `<annotation>`.
-    fn run(&mut self, text: &'a str) -> Result<bool, String> {
-        let text = text.trim_start_matches('\u{feff}');
-        let mut reader = quick_xml::Reader::from_str(text);
-        let (mut position, mut has_root) = (0, false);
+    fn run(&mut self, text: &str) -> Result<bool, String> {
+        let (mut reader, mut has_root) = (Reader::from_str(text), false);
         loop {
             let event = reader.read_event().map_err(|cause| format!("malformed XML: {cause}"))?;
-            let end = reader.buffer_position() as usize;
-            let raw = text.get(position..end).unwrap_or_default();
-            position = end;
-            match event {
-                Event::Start(_) => {
-                    let is_end = |c: char| c == '>' || c.is_ascii_whitespace();
-                    let name = raw.trim_start_matches('<').split(is_end).next().unwrap_or_default();
-                    if self.open.is_empty() && name != "annotation" && !has_root {
-                        return Ok(false);
-                    }
+            match &event {
+                Event::Start(tag) | Event::Empty(tag)
+                    if !has_root && tag.name().0 != "annotation" =>
+                {
+                    return Ok(false);
+                }
+                Event::Empty(_) => has_root = true,
+                Event::Start(tag) => {
                     has_root = true;
-                    self.start(name)?;
+                    self.start(tag.name().0)?;
                 }
                 Event::End(_) => self.end()?,
-                Event::Text(_) => self.content += raw,
-                Event::CData(_) => {
-                    self.content +=
-                        raw.get("<![CDATA[".len()..raw.len() - "]]>".len()).unwrap_or("");
-                }
+                Event::Text(_) | Event::CData(_) => self.content += &event,
                 Event::GeneralRef(_) => {
-                    let entity = quick_xml::escape::unescape(raw);
-                    self.content +=
-                        &entity.map_err(|_| format!("unknown entity {}", quoted(raw)))?;
-                }
-                Event::Empty(_) if self.open.is_empty() => {
-                    return Ok(raw.starts_with("<annotation"));
+                    let entity = format!("&{};", &*event);
+                    let unknown = |_| format!("unknown entity {}", quoted(&entity));
+                    self.content += &quick_xml::escape::unescape(&entity).map_err(unknown)?;
                 }
                 Event::Eof if has_root && self.open.is_empty() => return Ok(true),
                 Event::Eof => return Err("the XML is empty or cut off".into()),
                 _ => {}
             }
-            self.line += raw.bytes().filter(|&byte| byte == b'\n').count() as u32;
+            self.line += event.bytes().filter(|&byte| byte == b'\n').count() as u32;
         }
     }
 
-    fn start(&mut self, name: &'a str) -> Result<(), String> {
-        self.open.push(name);
+    fn start(&mut self, name: &str) -> Result<(), String> {
+        self.open.push(TAGS.iter().chain(&CORNERS).find(|known| **known == name).unwrap_or(&""));
         self.content.clear();
         match self.open[..] {
             [_, "object"] => self.object = Draft { line: self.line, ..Draft::default() },
             [_, outer, .., "object"] if outer != "object" => {
-                return Err(format!("an <object> inside <{outer}> is not VOC"));
+                return Err("an <object> must be directly inside <annotation>".into());
             }
             _ if self.open.len() > limits::XML_DEPTH => {
                 return Err(format!(

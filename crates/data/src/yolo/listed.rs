@@ -7,18 +7,20 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 
 use super::manifest::Manifest;
-use super::read::{common_names, read_members};
+use super::names;
+use super::read::read_members;
 use super::rows::may_be_labels;
 use crate::assemble::{Log, Part};
-use crate::error::listed;
-use crate::layout::folder::{Member, report_unpaired};
+use crate::layout::folder::report_unpaired;
 use crate::layout::locate::{label_folders, locate, parallel_label_folders, portable, tidy};
+use crate::layout::member::{Member, absentees};
+use crate::layout::namesakes::Namesakes;
 use crate::layout::pairing::Pairing;
 use crate::layout::tree::{Tree, by_folder, folder_of, name_of, subfolders, way_home};
 use crate::layout::words::{loose_name, loose_name_of, split_name};
 use crate::open::Request;
 use crate::text::{lines, read_list};
-use crate::wording::quoted;
+use crate::wording::{listed, quoted};
 use crate::{Error, Problem, ProblemKind};
 
 pub(crate) fn read(file: &Path, request: &Request, log: &mut Log) -> Result<Part, Error> {
@@ -55,12 +57,12 @@ pub(crate) fn read(file: &Path, request: &Request, log: &mut Log) -> Result<Part
         let folders = by_folder(&contents.pictures).flat_map(|(folder, _)| {
             label_folders(folder).into_iter().take(1).chain([folder.to_path_buf()])
         });
-        let sought = format!(".txt files in {}", listed(&folders.collect::<Vec<_>>()));
+        let sought = format!(".txt files in {}", listed(folders));
         return Err(Error::NoLabels { path: file.into(), sought });
     }
     report_unpaired(&pairing, log);
     if manifest.names.is_empty() {
-        manifest.names = common_names(bases[0], &labels)?.names;
+        manifest.names = names::common(bases[0], &labels)?.names;
     }
     let members = contents.members(&pairing);
     for split in manifest.splits.iter().map(|(split, _)| split) {
@@ -85,6 +87,10 @@ struct Contents {
     /// Label folders whose pictures lie apart, in no particular split's folder.
     implied: Vec<(PathBuf, &'static str)>,
     sought: Vec<PathBuf>,
+    /// The splits that are whole folders, and not lists.
+    whole: Vec<&'static str>,
+    /// What lists name in vain, by loose name and by folder if that is known.
+    missing: HashMap<(String, Option<PathBuf>), Vec<&'static str>>,
 }
 
 impl Contents {
@@ -130,9 +136,22 @@ impl Contents {
                 splits.extend(self.implied.iter().filter(holds).map(|(_, split)| split));
                 splits.dedup();
             }
-            Member { picture: picture.path, label, splits }
+            Member::new(picture.path, label, splits)
         });
-        members.filter(|member| !member.splits.is_empty()).collect()
+        let mut members: Vec<_> = members.collect();
+        for mut member in absentees(pairing, &members) {
+            // A list holds only the pictures that it names, whatever lies beside them.
+            member.splits.retain(|split| self.whole.contains(split));
+            for folder in [Some(folder_of(&member.picture).into()), None] {
+                let naming = self.missing.get(&(loose_name_of(&member.picture), folder));
+                member.splits.extend(naming.into_iter().flatten());
+            }
+            member.splits.sort_unstable();
+            member.splits.dedup();
+            members.push(member);
+        }
+        members.retain(|member| !member.splits.is_empty());
+        members
     }
 }
 
@@ -163,8 +182,11 @@ impl Gathering<'_> {
         self.contents
             .sought
             .extend(Some(found.clone().unwrap_or_else(expected)).filter(|it| !it.is_file()));
+        if let Some(list) = found.as_ref().filter(|found| found.is_file()) {
+            return self.add_list(split, list);
+        }
+        self.contents.whole.push(split);
         match (found, self.request.images) {
-            (Some(list), _) if list.is_file() => self.add_list(split, &list)?,
             (found, Some(images)) => self.add_apart(split, &path, found, images),
             (Some(folder), None) => {
                 for picture in Tree::scan(&folder)?.pictures {
@@ -212,7 +234,7 @@ impl Gathering<'_> {
             [folder_of(list)].into_iter().chain(self.bases.iter().copied()).collect();
         bases.extend(way_home(folder_of(list)).skip(1));
         let mut folders: HashMap<PathBuf, Option<PathBuf>> = HashMap::default();
-        let mut namesakes: HashMap<PathBuf, HashMap<String, Vec<PathBuf>>> = HashMap::default();
+        let mut scanned: HashMap<PathBuf, (Vec<PathBuf>, Namesakes)> = HashMap::default();
         for (number, line) in lines(&text).filter(|(_, line)| !line.starts_with('#')) {
             let written = portable(line);
             let name = written.file_name().unwrap_or_default();
@@ -224,14 +246,14 @@ impl Gathering<'_> {
             if picture.is_none()
                 && let Some(around) = self.request.images.or(folder.as_deref())
             {
-                if !namesakes.contains_key(around) {
-                    namesakes.insert(around.into(), by_loose_name(around)?);
+                if !scanned.contains_key(around) {
+                    let pictures = Tree::scan(around)?.pictures;
+                    let namesakes = Namesakes::new(pictures.iter().map(PathBuf::as_path));
+                    scanned.insert(around.into(), (pictures, namesakes));
                 }
-                let found = namesakes[around].get(&loose_name(line)).into_iter().flatten();
-                let likeness = |it: &&PathBuf| {
-                    it.iter().rev().zip(written.iter().rev()).take_while(|(a, b)| a == b).count()
-                };
-                picture = found.rev().max_by_key(likeness).cloned();
+                let (pictures, namesakes) = &scanned[around];
+                let found = namesakes.closest(line).iter().map(|&index| &pictures[index]);
+                picture = found.min_by_key(|found| found.file_name() != Some(name)).cloned();
             }
             match picture {
                 Some(picture) => self.contents.add(picture, Some(split)),
@@ -239,6 +261,8 @@ impl Gathering<'_> {
                     let message = format!("there is no picture at {}", quoted(line));
                     let problem = Problem::new(ProblemKind::MissingPicture, list, message);
                     self.log.problems.push(problem.at(number));
+                    let key = (loose_name(line), in_place.cloned());
+                    self.contents.missing.entry(key).or_default().push(split);
                 }
             }
         }
@@ -273,12 +297,4 @@ impl Gathering<'_> {
 
 fn moved_note(file: &Path) -> String {
     format!("the paths in {} were written elsewhere, and are resolved beside it", name_of(file))
-}
-
-fn by_loose_name(folder: &Path) -> Result<HashMap<String, Vec<PathBuf>>, Error> {
-    let mut pictures: HashMap<_, Vec<_>> = HashMap::default();
-    for picture in Tree::scan(folder)?.pictures {
-        pictures.entry(loose_name_of(&picture)).or_default().push(picture);
-    }
-    Ok(pictures)
 }

@@ -50,11 +50,7 @@ impl Manifest {
         let manifest = if is_darknet { Self::darknet(text) } else { Self::yaml(file, text)? };
         let highest = manifest.names.keys().last().map(|number| number.saturating_add(1));
         if highest.max(manifest.class_count) > Some(limits::CLASSES) {
-            return Err(Error::TooMany {
-                path: file.into(),
-                what: "classes",
-                limit: limits::CLASSES,
-            });
+            return Err(Error::too_many(file, "classes", limits::CLASSES));
         }
         Ok(manifest)
     }
@@ -76,11 +72,7 @@ impl Manifest {
 
     fn yaml(file: &Path, text: &str) -> Result<Self, Error> {
         if text.matches(['[', '{']).count() > MOST_BRACKETS {
-            return Err(Error::TooMany {
-                path: file.into(),
-                what: "brackets",
-                limit: MOST_BRACKETS,
-            });
+            return Err(Error::too_many(file, "brackets", MOST_BRACKETS));
         }
         // YAML forbids indenting with tabs, but editors do it.
         let yaml: Yaml = yaml_serde::from_str(&text.replace('\t', "  ")).map_err(|cause| {

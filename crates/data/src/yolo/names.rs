@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
+
 use super::manifest::Manifest;
-use crate::layout::tree::way_home;
+use crate::layout::tree::{by_folder, way_home};
 use crate::layout::words::has_extension;
 use crate::text::lines;
 use crate::{Error, limits};
@@ -36,19 +38,34 @@ pub(crate) fn numbered(names: impl IntoIterator<Item = String>) -> Names {
     names.into_iter().enumerate().collect()
 }
 
-/// What the nearest file at or above the labels in `folder` says of their classes.
-pub(crate) fn nearest(root: &Path, folder: &Path) -> Result<Manifest, Error> {
-    let inside = folder.ancestors().take_while(|above| above.starts_with(root));
-    for above in inside.chain(way_home(root).skip(1)) {
-        let described = ["data.yaml", "dataset.yaml", "data.yml"].map(|name| above.join(name));
-        if let Some(file) = described.iter().find(|file| file.is_file()) {
-            return Manifest::open(file);
+/// What the files nearest to the label `files` in `root` say of their classes. labelImg leaves a
+/// copy in each folder, which it only lengthens.
+pub(crate) fn common(root: &Path, files: &[PathBuf]) -> Result<Manifest, Error> {
+    let (mut longest, mut searched) = (Manifest::default(), HashSet::default());
+    for (folder, _) in by_folder(files) {
+        let inside = folder.ancestors().take_while(|above| above.starts_with(root));
+        // From a folder that was searched before, the way leads to a file that has been read.
+        let mut way = inside.chain(way_home(root).skip(1)).take_while(|it| searched.insert(*it));
+        let Some(found) = way.find_map(described_in).transpose()? else { continue };
+        if found.names.iter().zip(&longest.names).any(|(ours, theirs)| ours != theirs) {
+            let message = "its class names differ from those of the dataset's other label folders";
+            return Err(Error::invalid(folder, None, message));
         }
-        if let Some(file) = file_in(above).or_else(|| only_names_file(above)) {
-            return Ok(Manifest { names: numbered(read(&file)?), ..Manifest::default() });
+        if found.names.len() > longest.names.len() {
+            longest = found;
         }
     }
-    Ok(Manifest::default())
+    Ok(longest)
+}
+
+/// What the `data.yaml` or the file of names in `folder` says, if it has either.
+fn described_in(folder: &Path) -> Option<Result<Manifest, Error>> {
+    let manifests = ["data.yaml", "dataset.yaml", "data.yml"].map(|name| folder.join(name));
+    if let Some(file) = manifests.iter().find(|file| file.is_file()) {
+        return Some(Manifest::open(file));
+    }
+    let file = file_in(folder).or_else(|| only_names_file(folder))?;
+    Some(read(&file).map(|names| Manifest { names: numbered(names), ..Manifest::default() }))
 }
 
 fn only_names_file(folder: &Path) -> Option<PathBuf> {

@@ -8,14 +8,14 @@ use rayon::prelude::*;
 
 use super::manifest::Manifest;
 use super::names;
-use super::rows::{Shape, parse_row};
+use super::rows::{Shape, looks_like_rows, parse_row};
 use crate::assemble::{Log, Part, Reading};
 use crate::audit::{UNKNOWN_SIZE, audit, measure};
-use crate::layout::folder::{Member, members, report_unpaired};
+use crate::layout::folder::{members, report_unpaired};
+use crate::layout::member::Member;
 use crate::layout::pairing::Pairing;
-use crate::layout::tree::by_folder;
 use crate::open::Request;
-use crate::text::lines;
+use crate::text::{lines, start_of};
 use crate::wording::{count, some_of};
 use crate::{Error, ImageId, Problem, ProblemKind, Sample, limits};
 
@@ -33,23 +33,7 @@ pub(crate) fn read(
     }
     report_unpaired(&pairing, log);
     let members = members(root, &pairing, log)?;
-    read_members(&members, files, &common_names(root, files)?, log)
-}
-
-/// The names for all of `files`. labelImg leaves a copy in each folder, which it only lengthens.
-pub(super) fn common_names(root: &Path, files: &[PathBuf]) -> Result<Manifest, Error> {
-    let mut longest = Manifest::default();
-    for (folder, _) in by_folder(files) {
-        let found = names::nearest(root, folder)?;
-        if found.names.iter().zip(&longest.names).any(|(ours, theirs)| ours != theirs) {
-            let message = "its class names differ from those of the dataset's other label folders";
-            return Err(Error::invalid(folder, None, message));
-        }
-        if found.names.len() > longest.names.len() {
-            longest = found;
-        }
-    }
-    Ok(longest)
+    read_members(&members, files, &names::common(root, files)?, log)
 }
 
 /// Reads the pictures and label `files` of `members`, with the classes of `manifest`.
@@ -60,10 +44,12 @@ pub(super) fn read_members(
     log: &mut Log,
 ) -> Result<Part, Error> {
     let class_ids: HashMap<_, _> = manifest.names.keys().copied().zip(0..).collect();
-    let read_member = |member: &Member| {
-        let file = member.label.map(|label| &*files[label]);
-        read_picture(member.picture, file, manifest.shape, &class_ids)
-    };
+    let file = |member: &Member| member.label.map(|label| &*files[label]);
+    // A stray text file, such as somebody's notes, does not stand for a picture.
+    let holds_rows = |member| file(member).is_some_and(|file| looks_like_rows(&start_of(file)));
+    let members: Vec<_> = members.iter().filter(|it| !it.is_absent || holds_rows(it)).collect();
+    let read_member =
+        |member: &&Member| read_picture(&member.picture, file(member), manifest.shape, &class_ids);
     let readings: Vec<_> = members.par_iter().map(read_member).collect::<Result<_, _>>()?;
 
     let mut names = manifest.names.clone();
@@ -85,9 +71,7 @@ pub(super) fn read_members(
     }
     let classes = names.into_iter().map(|(number, name)| (Some(number as i64), name)).collect();
     let mut part = Part { classes, ..Part::default() };
-    for (reading, member) in readings.into_iter().zip(members) {
-        part.add(reading, &member.splits, log);
-    }
+    part.add_members(readings, members, log);
     Ok(part)
 }
 

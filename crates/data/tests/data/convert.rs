@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use gridsight_data::Format;
 
-use crate::fixture::{Folder, boxes, json, problems, splits, xml};
+use crate::fixture::{CAT, Folder, boxes, json, problems, splits, xml};
 
 pub(crate) const FORMATS: [Format; 3] = [Format::Voc, Format::Coco, Format::Yolo];
 
@@ -47,6 +47,18 @@ fn nothing_is_written_outside_the_output_over_files_or_into_the_dataset() {
     assert_eq!(elsewhere.path("").read_dir().unwrap().count(), 1);
     let error = source.write(Format::Voc, folder.path("in/set/out"), || ()).unwrap_err();
     assert!(error.to_string().contains("inside the dataset"));
+}
+
+#[test]
+fn a_picture_with_two_ids_keeps_the_boxes_of_both() {
+    let twice = json("a.jpg")
+        .replace(r#""images": ["#, r#""images": [{"id": 2, "file_name": "a.jpg"},"#)
+        .replace(r#"ions": ["#, r#"ions": [{"image_id": 2, "category_id": 1, "bbox": [0,0,8,8]},"#);
+    let folder = Folder::with(&[("in/a.json", &twice), ("in/a.jpg", "")]);
+    for format in FORMATS {
+        folder.open("in").write(format, folder.path(&format.to_string()), || ()).unwrap();
+        assert_eq!(boxes(&folder.open(&format.to_string())), [CAT, "cat 0 0 8 8"], "{format}");
+    }
 }
 
 #[test]

@@ -86,6 +86,44 @@ fn backgrounds_count_orphans_are_reported_and_clutter_is_ignored() {
 }
 
 #[test]
+fn labels_whose_picture_is_gone_are_lost_to_the_split_that_they_were_in() {
+    let voc = xml("cat");
+    let yolo = [("a.txt", ROW), ("gone.txt", ROW), ("notes.txt", "to do"), ("classes.txt", "cat")];
+    let listing = [("x.data", "valid = l\nclasses = 1"), ("l", "a.jpg\ngone.jpg"), ("b.txt", ROW)];
+    let datasets: [&[(&str, &str)]; 5] = [
+        &[("a.xml", &voc), ("gone.xml", &voc)],
+        &[("a.xml", &voc), ("gone.xml", &voc), ("b.xml", &voc), ("val.txt", "a\ngone")],
+        &yolo,
+        &[&yolo[..], &[("data.yaml", "val: .\nnames: [cat]")]].concat(),
+        &[&yolo[..], &listing].concat(),
+    ];
+    for files in datasets {
+        let folder = Folder::with(&[files, &[("a.jpg", "")]].concat());
+        let dataset = folder.open("");
+        let [lost] = &dataset.splits[0].lost[..] else { panic!("{dataset:?}") };
+        assert_eq!((&lost.path, lost.annotations.len()), (&folder.path("gone.jpg"), 1));
+        assert_eq!(boxes(&dataset), [CAT], "{files:?}");
+    }
+}
+
+#[test]
+fn spare_labels_of_a_picture_that_is_there_or_in_no_known_split_are_not_lost() {
+    let dataset = Folder::with(&[
+        ("images/train/a.jpg", ""),
+        ("images/val/b.jpg", ""),
+        ("labels/a.txt", ROW),
+        ("labels/b.txt", ROW),
+        ("labels/gone.txt", ROW),
+        ("images/test/c.jpg", ""),
+        ("images/test/c.txt", ROW),
+        ("images/test/c.jpg.txt", ROW),
+    ])
+    .open("");
+    assert_eq!(splits(&dataset), "train 1, val 1, test 1");
+    assert!(dataset.splits.iter().all(|split| split.lost.is_empty()));
+}
+
+#[test]
 fn no_labels_at_all_says_where_they_were_sought() {
     let folder = Folder::with(&[("images/train/a.jpg", "")]);
     assert!(folder.error("").contains("labels/"));

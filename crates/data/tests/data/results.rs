@@ -57,3 +57,18 @@ fn a_picture_is_found_by_id_or_name_and_strangers_are_errors() {
     assert!(matches!(matched(format!("[{}]", result("8", 0))), Err(Error::UnknownImage { .. })));
     assert!(matches!(matched(format!("[{}]", result("7", 2))), Err(Error::UnknownCategory { .. })));
 }
+
+#[test]
+fn results_for_a_namesake_in_another_split_are_left_out() {
+    let voc = xml("cat");
+    let files =
+        [("train/1.xml", &*voc), ("train/1.jpg", ""), ("val/1.xml", &voc), ("val/1.jpg", "")];
+    let folder = Folder::with(&files);
+    let dataset = folder.open("");
+    let all = ["\"train/1.jpg\"", "\"val/1.jpg\"", "1"].map(|id| result(id, 0)).join(",");
+    folder.write("results.json", format!("[{all}]"));
+    let results = Results::open(folder.path("results.json")).unwrap();
+    let matched = results.match_to(&dataset, &dataset.splits[1]).unwrap();
+    assert_eq!(matched.by_sample[0].len(), 2);
+    assert!(matched.notes[0].contains("left out 1 result"));
+}

@@ -1,7 +1,7 @@
 //! VOC files and their layouts.
 
 use gridsight_data::ProblemKind::WrongSize;
-use gridsight_data::check;
+use gridsight_data::{Dataset, OpenOptions, check};
 use gridsight_geometry::ImageSize;
 
 use crate::fixture::{CAT, Folder, SIZE, boxes, jpeg, problems, splits, xml};
@@ -67,6 +67,15 @@ fn a_union_list_neither_counts_twice_nor_leaks() {
         assert_eq!(dataset.split("trainval").unwrap().samples.len(), 2);
         assert_eq!(dataset.training_splits(0).unwrap().train.samples[0].id, "a".into());
     }
+}
+
+#[test]
+fn a_file_that_gives_its_size_needs_no_picture_to_be_scored() {
+    let size = "<annotation><size><width>80</width><height>40</height></size>";
+    let sized = xml("cat").replace("<annotation>", size);
+    let folder = Folder::with(&[("a.xml", &sized), ("a.jpg", ""), ("gone.xml", &sized)]);
+    let dataset = Dataset::open_labels(folder.path(""), &OpenOptions::default()).unwrap();
+    assert_eq!(boxes(&dataset), [CAT, CAT]);
 }
 
 #[test]

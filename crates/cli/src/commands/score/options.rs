@@ -93,7 +93,7 @@ impl ScoringArgs {
         let (failed, images) = (evaluation.failed_pictures(), evaluation.evaluator.images());
         ensure!(
             failed == 0,
-            "{failed} of {images} pictures could not be read; their objects count as missed"
+            "{failed} of {images} pictures are missing or unreadable; their objects count as missed"
         );
         Ok(())
     }
