@@ -20,6 +20,9 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 Section = dict[str, str]
 
+# The first few training steps are slower, while the allocator settles.
+WARM_UP_RUNS = 4
+
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "leaky": lambda: nn.LeakyReLU(0.1, inplace=True),
     "linear": nn.Identity,
@@ -214,7 +217,8 @@ def training(network: Network, image: Tensor, batch: int, device: torch.device) 
         if on_gpu:
             torch.cuda.synchronize()
 
-    run()
+    for _ in range(WARM_UP_RUNS):
+        run()
     return Peer("PyTorch autocast" if on_gpu else "PyTorch f32", run, answer, on_gpu, steps * batch)
 
 

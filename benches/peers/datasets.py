@@ -1,6 +1,5 @@
 """Opening datasets, and scoring a file of results."""
 
-import time
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from timing import Peer
+from timing import Peer, timed_once
 
 PYCOCOTOOLS = SimpleNamespace(COCO=COCO, COCOeval=COCOeval)
 
@@ -24,13 +23,13 @@ def totals(boxes: Iterable[Sequence[float]]) -> list[float]:
 
 
 def coco_peers(path: str) -> list[Peer]:
+    def answer(labels: Any) -> list[float]:
+        return totals(it["bbox"] for it in labels.dataset["annotations"])
+
+    fast = partial(hotcoco.COCO, path)
     return [
-        Peer(
-            name,
-            partial(read, path),
-            totals(it["bbox"] for it in read(path).dataset["annotations"]),
-        )
-        for name, read in [("pycocotools", COCO), ("hotcoco", hotcoco.COCO)]
+        Peer("hotcoco", fast, answer(fast())),
+        timed_once("pycocotools", partial(COCO, path), answer),
     ]
 
 
@@ -80,8 +79,5 @@ def score_peers(truth: str, results: str, with_pycocotools: bool) -> list[Peer]:
 
     peers = [Peer("hotcoco", partial(score, hotcoco), score(hotcoco))]
     if with_pycocotools:
-        start = time.perf_counter()
-        answer = score(PYCOCOTOOLS)
-        seconds = time.perf_counter() - start
-        peers.append(Peer("pycocotools", partial(score, PYCOCOTOOLS), answer, seconds=seconds))
+        peers.append(timed_once("pycocotools", partial(score, PYCOCOTOOLS), list))
     return peers

@@ -4,6 +4,9 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -22,13 +25,24 @@ class Peer:
     """The time that the answer took, for a peer that is too slow to run again."""
 
 
+def timed_once(name: str, run: Callable[[], T], answer: Callable[[T], Sequence[float]]) -> Peer:
+    """A peer that takes seconds, so that the run that gives its answer also gives its time."""
+    start = time.perf_counter()
+    made = run()
+    seconds = time.perf_counter() - start
+    return Peer(name, run, answer(made), seconds=seconds)
+
+
 def median_seconds(peer: Peer, budget: float) -> float:
-    """The median time of the job, over as many runs as start within `budget` seconds."""
+    """The median time of the job, over as many runs as start within `budget` seconds.
+
+    There are at least two, and of two the faster counts.
+    """
     if peer.seconds is not None:
         return peer.seconds
     times: list[float] = []
     end = time.perf_counter() + budget
-    while (start := time.perf_counter()) < end or not times:
+    while (start := time.perf_counter()) < end or len(times) < 2:
         peer.run()
         times.append(time.perf_counter() - start)
     return statistics.median_low(times) / peer.jobs

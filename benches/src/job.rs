@@ -33,8 +33,8 @@ pub(crate) enum Work {
     Function(Box<dyn FnMut() -> Result<()>>),
     /// A whole run of a program. The word `{out}` among its arguments becomes a new path.
     Command(Command),
-    /// A program that times itself, and prints JSON with `images_per_second`.
-    Rate(Command),
+    /// Runs a program that times itself, and gives the pictures a second that it reports.
+    Rate(Box<dyn FnOnce() -> Result<f64>>),
 }
 
 /// The same job for the peers.

@@ -47,7 +47,7 @@ impl Peers {
         Ok(entrants.into_iter().map(|peer| peer.name).collect())
     }
 
-    /// A peer's median seconds over the runs that start within `budget` seconds.
+    /// A peer's median seconds over the runs that start within `budget` seconds, and at least two.
     pub(crate) fn time(&mut self, name: &str, budget: f64) -> Result<f64> {
         self.ask(&json!({ "time": name, "budget": budget }))
     }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -42,11 +41,7 @@ fn ours(name: &str, work: Work) -> Result<Measured> {
     let (seconds, peak_bytes) = match work {
         Work::Function(mut call) => (function(name, &mut call)?, None),
         Work::Command(template) => command(&template)?,
-        Work::Rate(mut command) => {
-            let report: Value = serde_json::from_slice(&output(&mut command)?)?;
-            let rate = report["images_per_second"].as_f64().context("it printed no rate")?;
-            (1.0 / rate, None)
-        }
+        Work::Rate(run) => (1.0 / run()?, None),
     };
     Ok(Measured { name: name.into(), seconds: Some(seconds), peak_bytes, ..Measured::default() })
 }
@@ -82,7 +77,8 @@ fn command(template: &Command) -> Result<(f64, Option<u64>)> {
     while times.iter().sum::<f64>() < 2.0 * BUDGET && times.len() < 20 {
         let folder = tempfile::tempdir()?;
         let (out, log) = (folder.path().join("out"), folder.path().join("log"));
-        let words = template.get_args().map(|word| with_out(&word.to_string_lossy(), &out));
+        let out = out.to_string_lossy();
+        let words = template.get_args().map(|word| word.to_string_lossy().replace("{out}", &out));
         let mut command = Command::new(template.get_program());
         command.args(words).stdout(Stdio::null()).stderr(fs::File::create(&log)?);
 
@@ -103,19 +99,8 @@ fn command(template: &Command) -> Result<(f64, Option<u64>)> {
     Ok((times[(times.len() - 1) / 2], peak))
 }
 
-fn with_out(word: &str, out: &Path) -> String {
-    word.replace("{out}", &out.to_string_lossy())
-}
-
 fn peak_bytes(process: u32) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
     Some(1024 * line.split_whitespace().next()?.parse::<u64>().ok()?)
-}
-
-/// The standard output of `command`, which must succeed.
-pub(crate) fn output(command: &mut Command) -> Result<Vec<u8>> {
-    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(output.stdout)
 }

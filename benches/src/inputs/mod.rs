@@ -8,13 +8,11 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use gridsight::ImageSize;
 use gridsight::data::synthetic::{self, Settings};
 use serde::Serialize;
 use tempfile::TempDir;
-
-use crate::timing;
 
 pub(crate) struct Inputs {
     folder: TempDir,
@@ -34,7 +32,7 @@ impl Inputs {
     fn once(&self, name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         let path = self.folder.path().join(name);
         if !path.exists() {
-            make(&path)?;
+            make(&path).with_context(|| format!("cannot make the input {name}"))?;
         }
         Ok(path)
     }
@@ -60,11 +58,19 @@ impl Inputs {
         self.once(&format!("yolo-{count}-{size}"), |path| Ok(synthetic::generate(path, &settings)?))
     }
 
+    /// A YOLO dataset with as many classes as the built-in networks are timed with, and pictures
+    /// of COCO's usual size.
+    pub(crate) fn dataset_of_all_classes(&self, count: usize) -> Result<PathBuf> {
+        let usual = Settings::sized(ImageSize::new(640, 480));
+        let settings = Settings { train: count, val: 8, test: 0, classes: boxes::CLASSES, ..usual };
+        self.once(&format!("classes-{count}"), |path| Ok(synthetic::generate(path, &settings)?))
+    }
+
     /// [`Self::dataset`] in VOC's layout.
     pub(crate) fn voc_dataset(&self, count: usize, size: ImageSize) -> Result<PathBuf> {
         self.once(&format!("voc-{count}-{size}"), |path| {
             let paths = [self.dataset(count, size)?, path.into()];
-            timing::output(&mut self.gridsight("convert {} --to voc --out {}", &paths)).map(drop)
+            output(self.gridsight("convert {} --to voc --out {}", &paths)).map(drop)
         })
     }
 
@@ -72,6 +78,13 @@ impl Inputs {
     pub(crate) fn photo(&self, size: ImageSize) -> Result<PathBuf> {
         self.once(&format!("photo-{size}.jpg"), |path| Ok(scene(size)?.picture.save(path)?))
     }
+}
+
+/// The standard output of `command`, which must succeed.
+pub(crate) fn output(mut command: Command) -> Result<Vec<u8>> {
+    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(output.stdout)
 }
 
 /// A busy scene in memory.

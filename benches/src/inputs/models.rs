@@ -11,7 +11,7 @@ use gridsight::{Device, Engine, ModelOptions, Precision, Runtime};
 use ndarray::{Array3, Array4, ArrayD, Axis};
 
 use super::boxes::CLASSES;
-use super::{Inputs, scene};
+use super::{Inputs, output, scene};
 
 /// The one trained network, which is small and mostly depthwise convolutions.
 pub(crate) const TRAINED: &str = "yolo-fastest-xl";
@@ -66,7 +66,7 @@ impl Inputs {
         let folder = self.once("shapes-model", |folder| {
             let paths = [self.dataset(400, ImageSize::new(256, 192))?, folder.into()];
             let line = "train {} --model nano --epochs 3 --out {}";
-            crate::timing::output(&mut self.gridsight(line, &paths)).map(drop)
+            output(self.gridsight(line, &paths)).map(drop)
         })?;
         Ok(folder.join("last.safetensors"))
     }

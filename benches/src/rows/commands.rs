@@ -60,7 +60,7 @@ const BY_MODEL: [(&str, &str); 5] = [
     ("export-darknet", "export {} --to darknet --out {out}.cfg"),
     ("export-safetensors", "export {} --to safetensors --out {out}.safetensors"),
     ("info", "info {} --json"),
-    ("bench", "bench {} --json"),
+    ("bench", "bench {} --runs 5 --json"),
 ];
 
 pub(super) fn rows() -> Vec<Row> {
@@ -84,7 +84,14 @@ pub(super) fn rows() -> Vec<Row> {
         let line = format!("generate {{out}} --train {count} --val 0 --test 0");
         rows.push(row("generate", count, &line, |_| Ok(Vec::new())));
     }
-    rows.push(row("completions", "bash", "completions bash", |_| Ok(Vec::new())));
+    for batch in [8, 80] {
+        let line = format!("bench-train nano --batch {batch} --seconds 0");
+        rows.push(row("bench-train", format!("batch-{batch}"), &line, |_| Ok(Vec::new())));
+    }
+    // The shortest script and the longest.
+    for shell in ["elvish", "bash"] {
+        rows.push(row("completions", shell, &format!("completions {shell}"), |_| Ok(Vec::new())));
+    }
     rows
 }
 

@@ -6,16 +6,19 @@ mod datasets;
 mod models;
 mod networks;
 mod pictures;
+mod training;
 
 use std::path::Path;
 
 use crate::job::Row;
 
-pub(crate) use networks::on_gpu;
-
 pub(crate) fn on_cpu(root: &Path) -> Vec<Row> {
-    let (networks, commands) = (networks::on_cpu(root), commands::rows());
-    let groups =
-        [boxes::rows(), pictures::rows(), datasets::rows(), models::rows(), networks, commands];
-    groups.into_iter().flatten().collect()
+    let mut groups = vec![boxes::rows(), pictures::rows(), datasets::rows(), models::rows()];
+    groups.push(networks::on_cpu(root));
+    groups.extend(cfg!(feature = "torch").then(training::on_cpu));
+    groups.into_iter().flatten().chain(commands::rows()).collect()
+}
+
+pub(crate) fn on_gpu() -> Vec<Row> {
+    networks::on_gpu().into_iter().chain(training::on_gpu()).collect()
 }

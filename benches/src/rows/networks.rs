@@ -1,4 +1,4 @@
-//! The cpu, torch, detect and train crates: networks at work.
+//! The cpu, torch and detect crates: networks at work.
 
 use std::hint::black_box;
 use std::path::Path;
@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use crate::inputs::Inputs;
 use crate::inputs::models::{PLAIN, TRAINED, batch_of_one, outputs, trained_cfg};
-use crate::job::{Job, Row, Work, spot_values};
+use crate::job::{Job, Row, spot_values};
 
 /// How far two f32 runs of a network may differ, as a share of the largest output.
-const F32_TOLERANCE: f64 = 1e-3;
+pub(super) const F32_TOLERANCE: f64 = 1e-3;
 /// JPEG decoders round differently, which moves scores by this much.
 const SCORE_TOLERANCE: f64 = 0.05;
 
@@ -43,35 +43,27 @@ pub(super) fn on_cpu(root: &Path) -> Vec<Row> {
             }
         }
     }
-    if cfg!(feature = "torch") {
-        for (name, batch) in [("yolov3-tiny", 8), ("yolov3", 4)] {
-            let row = format!("train/image/{name}-batch-{batch}");
-            rows.push(Row::new(row, move |it| training(it, name, batch, Device::Cpu)));
-        }
-    }
     rows
 }
 
-pub(crate) fn on_gpu() -> Vec<Row> {
+pub(super) fn on_gpu() -> Vec<Row> {
     let device = Device::Cuda(None);
     let runtime = Runtime { backend: Engine::Torch, device, precision: Precision::Auto };
-    let rows = |name: &'static str| {
-        [
-            Row::new(format!("gpu/forward/{name}"), move |it| forward(it, name, runtime)),
-            Row::new(format!("gpu/train-image/{name}-batch-32"), move |it| {
-                training(it, name, 32, device)
-            }),
-        ]
-    };
-    ["yolov3", "yolov3-tiny"].into_iter().flat_map(rows).collect()
+    let row = |name| Row::new(format!("gpu/forward/{name}"), move |it| forward(it, name, runtime));
+    ["yolov3", "yolov3-tiny"].map(row).into()
 }
 
-fn device_name(device: Device) -> &'static str {
+pub(super) fn device_name(device: Device) -> &'static str {
     if device == Device::Cpu { "cpu" } else { "cuda" }
 }
 
 /// What a peer needs to run the network `name` on the picture that gridsight runs it on.
-fn for_peers(inputs: &Inputs, name: &str, input: ImageSize, device: Device) -> Result<Value> {
+pub(super) fn for_peers(
+    inputs: &Inputs,
+    name: &str,
+    input: ImageSize,
+    device: Device,
+) -> Result<Value> {
     let (cfg, image) = (inputs.cfg(name)?, inputs.pixels(input)?);
     Ok(json!({ "cfg": cfg, "image": image, "device": device_name(device) }))
 }
@@ -110,17 +102,4 @@ fn jpeg(inputs: &Inputs, name: &str, size: ImageSize, precision: Precision) -> R
     let job = Job::function(move || Ok(detector.detect(&bytes[..])?));
     let job = job.against("runtimes.jpeg_peers", arguments, answer, SCORE_TOLERANCE);
     Ok(job.reduced(precision != Precision::F32))
-}
-
-/// A training step's time for each image. The answer shows that the network is the same.
-fn training(inputs: &Inputs, name: &str, batch: usize, device: Device) -> Result<Job> {
-    let model = inputs.model(name)?;
-    let raw = outputs(PLAIN.detector(&model)?.backend(), &batch_of_one(model.input())?)?;
-    let answer = raw.iter().flat_map(spot_values).collect();
-    let mut arguments = for_peers(inputs, name, model.input(), device)?;
-    arguments["batch"] = batch.into();
-    let (size, device) = (model.input(), device_name(device));
-    let line = format!("bench-train {name} --size {size} --batch {batch} --device {device} --json");
-    let job = Job::from(Work::Rate(inputs.gridsight(&line, &[])));
-    Ok(job.against("darknet_torch.training_peers", arguments, answer, F32_TOLERANCE).reduced(true))
 }
