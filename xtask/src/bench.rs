@@ -6,7 +6,9 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::workspace::Workspace;
-use crate::{process, program, python};
+use crate::{libtorch, process, program, python};
+
+const SUITE: &str = "gridsight-benches";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -35,9 +37,10 @@ pub(crate) struct Args {
 
 pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let program = program::build(workspace, &program::Args::default())?;
-    let build = ["build", "--release", "--package=gridsight-benches", "--features=torch"];
-    process::run(workspace.cargo_with_libtorch()?.args(build))?;
-    let mut suite = Command::new(program.with_file_name("gridsight-benches"));
+    let mut build = program::cargo_build(workspace, SUITE);
+    build.arg("--features=torch").env("LIBTORCH", libtorch::provide(workspace)?.folder);
+    process::run(&mut build)?;
+    let mut suite = Command::new(program.with_file_name(SUITE));
     suite.arg("--root").arg(&workspace.root);
     suite.args(args.gpu.then_some("--gpu")).args(args.list.then_some("--list"));
     for (flag, path) in [("--baseline", &args.baseline), ("--out", &args.out)] {

@@ -35,7 +35,7 @@ pub(crate) fn build_on(
     rpath: Option<&Path>,
 ) -> Result<PathBuf> {
     process::announce("Building; the first time takes several minutes");
-    let mut cargo = cargo_build(workspace);
+    let mut cargo = cargo_build(workspace, "gridsight");
     cargo.env("LIBTORCH", &libtorch.folder).envs(rpath.map(|folder| ("GRIDSIGHT_RPATH", folder)));
     process::run(cargo.arg("--features=torch"))?;
     let program = workspace.release_folder()?.join("gridsight");
@@ -50,16 +50,18 @@ pub(crate) fn build_on(
 
 /// Builds the pure-Rust program and returns its path.
 pub(crate) fn build_without_torch(workspace: &Workspace) -> Result<PathBuf> {
-    process::run(&mut cargo_build(workspace))?;
+    process::run(&mut cargo_build(workspace, "gridsight"))?;
     Ok(workspace.release_folder()?.join("gridsight"))
 }
 
-fn cargo_build(workspace: &Workspace) -> Command {
+/// The command that builds the program `binary` for release.
+pub(crate) fn cargo_build(workspace: &Workspace, binary: &str) -> Command {
     let mut cargo = workspace.cargo();
-    // gridsight-train is named but not built. That gives the dependencies the same features with
-    // and without `torch`, so that the second build compiles only the facade and the CLI.
-    cargo.args(["build", "--release", "--bin=gridsight"]);
-    cargo.args(["--package=gridsight-cli", "--package=gridsight-train"]);
+    cargo.args(["build", "--release", "--bin", binary]);
+    // Naming the same packages each time gives the dependencies the same features, so that they
+    // are compiled once for both programs and the benchmarks.
+    let packages = ["gridsight-cli", "gridsight-train", "gridsight-benches"];
+    cargo.args(packages.map(|name| format!("--package={name}")));
     cargo
 }
 

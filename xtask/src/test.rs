@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::workspace::{Workspace, path_from_env};
-use crate::{arrows, process, python};
+use crate::{arrows, libtorch, process, python};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -18,7 +18,8 @@ pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         ensure!(folder.is_dir(), "GRIDSIGHT_REFERENCE is {}, which is no folder", folder.display());
         python::peers(workspace)?;
     }
-    let mut cargo = workspace.cargo_with_libtorch()?;
+    let mut cargo = workspace.cargo();
+    cargo.env("LIBTORCH", libtorch::provide(workspace)?.folder);
     cargo.args(["test", "--workspace", "--features=torch", "--no-fail-fast", "--"]);
     cargo.args(&args.filter);
     if let Some(folder) = reference {

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::libtorch::{self, Flavour};
+use crate::libtorch::Flavour;
 use crate::process;
 
 pub(crate) struct Workspace {
@@ -41,13 +41,6 @@ impl Workspace {
         }
         cargo.current_dir(&self.root);
         cargo
-    }
-
-    /// cargo, with a fit libtorch in place.
-    pub(crate) fn cargo_with_libtorch(&self) -> Result<Command> {
-        let mut cargo = self.cargo();
-        cargo.env("LIBTORCH", libtorch::provide(self)?.folder);
-        Ok(cargo)
     }
 
     /// What `cargo metadata` says of the workspace's own packages.
