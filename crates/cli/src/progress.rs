@@ -1,4 +1,4 @@
-//! Progress bars and messages on standard error.
+//! What a person sees in the terminal: progress bars, messages, and names from files.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -22,4 +22,9 @@ pub(crate) fn bar(label: &str, total: Option<u64>) -> ProgressBar {
 /// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
 pub(crate) fn note(message: impl Display) {
     writeln!(io::stderr(), "{message}").ok();
+}
+
+/// Text from a file, without the characters that would steer a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
 }

@@ -40,6 +40,24 @@ pub enum Activation {
 }
 
 impl Activation {
+    /// Every one, in the order above.
+    pub const ALL: [Self; 15] = [
+        Self::Linear,
+        Self::Relu,
+        Self::Relu6,
+        Self::Leaky,
+        Self::Relie,
+        Self::Ramp,
+        Self::Logistic,
+        Self::Loggy,
+        Self::Tanh,
+        Self::Elu,
+        Self::Selu,
+        Self::Swish,
+        Self::Mish,
+        Self::HardSigmoid,
+        Self::HardSwish,
+    ];
     /// SELU's outer factor, as Darknet rounds it.
     pub const SELU_SCALE: f32 = 1.0507;
     /// SELU's factor below zero, as Darknet rounds it.

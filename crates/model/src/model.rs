@@ -96,21 +96,17 @@ impl Model {
     }
 
     /// The model for inference, with [`Graph::folded`] as its graph and batch norm folded into
-    /// each weight and bias. This copies every kernel that has a norm; [`Self::into_folded`] and
-    /// [`Self::folded_node`] need less memory.
+    /// each weight and bias. This copies every kernel that has a norm; [`Self::folded_node`] needs
+    /// less memory.
     pub fn folded(&self) -> Self {
-        self.clone().into_folded()
-    }
-
-    /// Like [`Self::folded`], but in place wherever no clone shares the weights.
-    pub fn into_folded(mut self) -> Self {
-        for node in self.spec.graph.nodes().iter().filter(|node| node.norm.is_some()) {
-            let (weight, bias) = fold(node, &mut self.weights).expect("checked by Model::new");
-            self.weights.insert(&node.name, Role::Weight, weight);
-            self.weights.insert(&node.name, Role::Bias, bias);
+        let mut weights = self.weights.clone();
+        for node in self.graph().nodes().iter().filter(|node| node.norm.is_some()) {
+            let (weight, bias) = fold(node, &mut weights).expect("checked by Model::new");
+            weights.insert(&node.name, Role::Weight, weight);
+            weights.insert(&node.name, Role::Bias, bias);
         }
-        self.spec.graph = self.spec.graph.folded();
-        self
+        let spec = Spec { graph: self.graph().folded(), ..self.spec.clone() };
+        Self { spec, weights, origin: self.origin.clone() }
     }
 
     /// A copy of the weight and bias that the node called `name` has in the folded model; `None`

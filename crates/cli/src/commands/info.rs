@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::Usage;
 use crate::model_args::ModelArgs;
+use crate::progress::printable;
 
 /// Show a model's layers, shapes, parameters and FLOPs
 #[derive(clap::Args)]
@@ -85,10 +86,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
 
 fn open(args: &ModelArgs) -> anyhow::Result<Spec> {
     let (path, options) = (&args.model, args.options());
-    let architecture = match path.extension() {
-        None if !path.is_file() => Architecture::named(&path.to_string_lossy())?,
-        Some(ending) if ending.eq_ignore_ascii_case("toml") => Architecture::open(path)?,
-        _ => return Ok(gridsight::load_spec(path, &options)?),
+    let Some(architecture) = Architecture::find(path)? else {
+        return Ok(gridsight::load_spec(path, &options)?);
     };
     if options.weights.is_some() || options.names.is_some() {
         return Err(Usage("--weights and --names go only with a Darknet .cfg".into()).into());
@@ -189,9 +188,4 @@ impl<'a> Summary<'a> {
 /// A choice as files spell it.
 fn word(choice: impl Serialize) -> String {
     serde_json::json!(choice).as_str().unwrap_or_default().into()
-}
-
-/// Text from a file, without the characters that would steer a terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
 }

@@ -116,9 +116,7 @@ impl Layer {
             Kind::Multiply {} => (Op::Multiply, None),
             Kind::Dropout { probability } => (Op::Dropout { probability }, None),
             Kind::AnchoredHead(ref head) => return head.build(net, name, head_input()?, task),
-            Kind::CellwiseHead(ref head) => {
-                return head.build(net, name, head_input()?, task);
-            }
+            Kind::CellwiseHead(ref head) => return head.build(net, name, head_input()?, task),
         };
         let usual = if is_normed.is_some() { Activation::Leaky } else { Activation::Linear };
         let norm = (is_normed == Some(true)).then(Norm::default);

@@ -11,7 +11,7 @@ mod timm;
 
 use std::path::Path;
 
-use gridsight_geometry::{ImageSize, ResizeMode, Size};
+use gridsight_geometry::{ImageSize, Size};
 
 use crate::{Error, Spec, Weights, limits};
 use backbone::Backbone;
@@ -92,6 +92,17 @@ impl Architecture {
         Self::designed(Design { backbone: Design::parse(base)?.backbone, ..Design::parse(head)? })
     }
 
+    /// The architecture that a user means by `name_or_file`: a built-in one or a `.toml` file.
+    /// `None` for any other file, such as a trained model's.
+    pub fn find(name_or_file: impl AsRef<Path>) -> Result<Option<Self>, Error> {
+        let path = name_or_file.as_ref();
+        match path.extension() {
+            None if !path.is_file() => Self::named(&path.to_string_lossy()).map(Some),
+            Some(ending) if ending.eq_ignore_ascii_case("toml") => Self::open(path).map(Some),
+            _ => Ok(None),
+        }
+    }
+
     /// Reads a TOML file: a backbone with a neck and a head, or a list of layers.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let text = gridsight_files::read_text(path.as_ref(), limits::TEXT_BYTES)?;
@@ -142,11 +153,6 @@ impl Architecture {
     /// The input size to use if no other is asked for.
     pub fn input(&self) -> ImageSize {
         self.usual.input
-    }
-
-    /// How pictures are fitted to the input.
-    pub fn resize(&self) -> ResizeMode {
-        self.usual.resize
     }
 
     /// Whether the head was designed for [`Self::input`], as YOLOv1's grid is, so that the

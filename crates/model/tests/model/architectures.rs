@@ -126,6 +126,8 @@ fn mistakes_in_toml_are_named() {
         ("layers = [{ kind = 'anchored_head', anchor = 3 }]", "unknown field `anchor`"),
         ("layers = [{ kind = 'add', from = ['input', 'x'] }]", "no earlier layer is called \"x\""),
         ("layers = [{ kind = 'conv', filters = 4 }]", "no detection head"),
+        ("backbone = 'nano'\nhead = { kind = 'cellwise', side = 9000000000000 }", "limit"),
+        ("backbone = 'nano'\nhead = { kind = 'cellwise', boxes = 9000000000000000000 }", "limit"),
         ("", "needs a `backbone`"),
     ] {
         assert_refused(Architecture::parse(text), expected);

@@ -1,6 +1,6 @@
 //! The network whose labels are explained: a bare architecture, or a trained model.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::anyhow;
 use gridsight::data::Dataset;
@@ -41,19 +41,14 @@ impl NetworkArgs {
     pub(super) fn open(&self, dataset: &Dataset) -> anyhow::Result<Network> {
         let (path, name) = (self.model.as_path(), super::file_name(&self.model));
         let options = ModelOptions { weights: self.weights.clone(), names: None, size: self.size };
-        let ends_in =
-            |ending: &str| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(ending));
-        let is_name = Path::new(&name) == path && path.extension().is_none() && !path.is_file();
-
-        if is_name || ends_in("toml") {
+        if let Some(architecture) = Architecture::find(path)? {
             if self.weights.is_some() {
                 return Err(Usage("--weights goes with a Darknet .cfg".into()).into());
             }
-            let architecture =
-                if is_name { Architecture::named(&name) } else { Architecture::open(path) }?;
             return Ok(Network { name, spec: self.fitted(&architecture, dataset)?, trained: None });
         }
-        if ends_in("cfg") && self.weights.is_none() && !path.with_extension("weights").exists() {
+        let is_cfg = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cfg"));
+        if is_cfg && self.weights.is_none() && !path.with_extension("weights").exists() {
             let spec = gridsight::load_spec(path, &options)?;
             note(format_args!("note: {name} has no weights beside it, so no prediction is shown"));
             return Ok(Network { name, spec, trained: None });

@@ -89,25 +89,8 @@ pub(super) fn everything() -> Spec {
     let mut net = Builder::normalized([0.4, 0.5, 0.6], [0.3, 0.2, 0.25]);
     let stem =
         net.conv("stem", Builder::INPUT, Conv { stride: [2, 4], ..Conv::new(8, 3, 1) }, Leaky);
-    let activations = [
-        Linear,
-        Relu,
-        Relu6,
-        Leaky,
-        Relie,
-        Ramp,
-        Logistic,
-        Loggy,
-        Tanh,
-        Elu,
-        Selu,
-        Swish,
-        Mish,
-        HardSigmoid,
-        HardSwish,
-    ];
     let wide = net.op("scale", Op::Scale { factor: 3.0 }, &[stem]);
-    let branches = activations.map(|a| net.conv(format!("{a:?}"), wide, Conv::new(2, 1, 1), a));
+    let branches = Activation::ALL.map(|a| net.conv(format!("{a:?}"), wide, Conv::new(2, 1, 1), a));
     let all = net.op("concat", Op::Concat, &branches);
     let dilated = Conv { dilation: 2, padding: 2, groups: 2, ..Conv::new(8, 3, 1) };
     let x = net.conv("dilated", all, dilated, Tanh);
