@@ -5,6 +5,7 @@ mod sheet;
 mod story;
 mod view;
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -82,7 +83,7 @@ impl Rule {
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let dataset = args.data.open()?;
     let sample = find(&dataset, &args.image)?;
-    let out = destination(args.out, &sample.path)?;
+    let out = destination(args.out, &sample.path, &dataset)?;
     let network = args.network.open(&dataset)?;
     let (input, resize) = (network.spec.input, network.spec.resize);
 
@@ -162,18 +163,24 @@ fn find<'a>(dataset: &'a Dataset, image: &Path) -> anyhow::Result<&'a Sample> {
 }
 
 /// Where to write: not among the dataset's pictures, and unless asked not over an earlier result.
-fn destination(asked: Option<PathBuf>, picture: &Path) -> anyhow::Result<PathBuf> {
+fn destination(
+    asked: Option<PathBuf>,
+    picture: &Path,
+    dataset: &Dataset,
+) -> anyhow::Result<PathBuf> {
     let stem = picture.file_stem().unwrap_or_default().to_string_lossy();
-    let mut out = asked.clone().unwrap_or_else(|| format!("explain-{stem}.png").into());
-    for number in 2.. {
-        if asked.is_some() || !out.exists() {
-            break;
-        }
-        out = format!("explain-{stem}-{number}.png").into();
-    }
-    let folder = |path: &Path| std::path::absolute(path).ok()?.parent()?.canonicalize().ok();
+    let out = asked.unwrap_or_else(|| {
+        let numbered = (2_u64..).map(|number| format!("explain-{stem}-{number}.png"));
+        let mut names = [format!("explain-{stem}.png")].into_iter().chain(numbered);
+        names.find(|name| !Path::new(name).exists()).unwrap_or_default().into()
+    });
+    let own = std::path::absolute(&out)?.parent().and_then(|folder| folder.canonicalize().ok());
+    let folders: BTreeSet<_> = dataset.samples().filter_map(|it| it.path.parent()).collect();
+    // `./` stands in for the empty parent of a bare file name.
+    let mut real =
+        folders.iter().filter_map(|folder| Path::new(".").join(folder).canonicalize().ok());
     ensure!(
-        folder(&out).is_none_or(|own| Some(own) != folder(picture)),
+        !real.any(|folder| Some(folder) == own),
         "{} would be among the dataset's pictures; choose another folder with --out",
         out.display()
     );

@@ -125,8 +125,8 @@ fn explain_refuses_with_the_cause() {
     );
     assert_says(&run(&folder, "explain data one --truth 3", 2), &["no truth 3"]);
     assert_says(&run(&folder, "explain data one --model nanno", 1), &["nanno"]);
-    assert_says(
-        &run(&folder, "explain data one --out data/images/train/one.png", 1),
-        &["among the dataset's pictures"],
-    );
+    for out in ["train/one.png", "val/two.png"] {
+        let line = format!("explain data one --out data/images/{out}");
+        assert_says(&run(&folder, &line, 1), &["among the dataset's pictures"]);
+    }
 }

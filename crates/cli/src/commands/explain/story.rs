@@ -3,6 +3,8 @@
 use gridsight::encoding::{BoxCoding, Candidate, Explanation, Fate, Level, Positive};
 use gridsight::geometry::Size;
 
+use crate::progress::printable;
+
 /// One picture's explanation, with what is needed to tell it.
 pub(super) struct Story<'a> {
     /// The picture, the model and the rule.
@@ -56,7 +58,7 @@ impl Story<'_> {
     pub(super) fn heading(&self, index: usize) -> String {
         let truth = self.explanation.fates[index].truth;
         let (Size { width, height }, [x, y]) = (truth.rect.size(), truth.rect.center());
-        let class = &self.classes[truth.class_id];
+        let class = printable(&self.classes[truth.class_id]);
         format!("truth {index}: {class}, {width:.1}×{height:.1} at ({x:.1}, {y:.1})")
     }
 
