@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
-use gridsight::image::{Input, MAX_BYTES, Picture, probe};
+use gridsight::data::synthetic::{self, Settings};
+use gridsight::image::{Input, MAX_BYTES, probe};
 use gridsight::model::Model;
 use gridsight::{Detector, ImageSize, files};
 use ndarray::ArrayView4;
@@ -57,8 +58,14 @@ struct Report {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let encoded = match &args.image {
-        Some(path) => probe(path).map(|_| files::read(path, MAX_BYTES))??,
-        None => generated_photo()?,
+        Some(path) => {
+            // Errors from the bytes alone would not name the file.
+            probe(path)?;
+            files::read(path, MAX_BYTES)?
+        }
+        None => {
+            synthetic::scene(&Settings::sized(ImageSize::new(768, 576)), 0)?.picture.to_jpeg()?
+        }
     };
     let detector = if args.untrained {
         let spec = gridsight::load_spec(&args.model.model, &args.model.options())?;
@@ -118,17 +125,4 @@ fn median_ms<T>(
     }
     times.sort_unstable();
     Ok(times[times.len() / 2].as_secs_f64() * 1000.0)
-}
-
-/// Smooth colour under grain, which compresses about as well as a photo does.
-fn generated_photo() -> anyhow::Result<Vec<u8>> {
-    let size = ImageSize::new(768, 576);
-    let byte = |index: u32| {
-        let (x, y, channel) = (index / 3 % size.width, index / 3 / size.width, index % 3);
-        let wave = (x as f32 / 53.0 + channel as f32).sin() * (y as f32 / 37.0).cos();
-        let grain =
-            (index / 3).wrapping_mul(0x9e37_79b9).rotate_left(13).wrapping_mul(0x85eb_ca6b) >> 28;
-        (120.0 + 90.0 * wave) as u8 + grain as u8
-    };
-    Ok(Picture::from_raw(size, (0..size.pixels() as u32 * 3).map(byte).collect())?.to_jpeg()?)
 }
