@@ -1,6 +1,6 @@
 //! Times each step of a model, to show where a frame goes.
 //!
-//!     cargo run --release -p gridsight-cpu --example profile -- MODEL [SIZE] [f32] [FRAMES]
+//!     cargo run --release -p gridsight-cpu --example profile -- MODEL [SIZE] [PRECISION] [FRAMES]
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use ndarray::Array3;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut arguments = std::env::args().skip(1);
-    let path = arguments.next().ok_or("usage: profile MODEL [SIZE] [auto|f32] [FRAMES]")?;
+    let path = arguments.next().ok_or("usage: profile MODEL [SIZE] [PRECISION] [FRAMES]")?;
     let mut model = match path.ends_with(".cfg") {
         true => gridsight_darknet::open(&path, &Default::default())?,
         false => Model::open(&path)?,
@@ -20,10 +20,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     if let Some(side) = arguments.next() {
         model = model.with_input(ImageSize::square(side.parse()?))?;
     }
-    let precision = match arguments.next().as_deref() {
-        Some("f32") => Precision::F32,
-        _ => Precision::Auto,
-    };
+    let precision = arguments.next().map_or(Ok(Precision::Auto), |name| name.parse())?;
     let frames = arguments.next().map_or(Ok(20), |count| count.parse())?.max(1);
 
     let start = std::time::Instant::now();

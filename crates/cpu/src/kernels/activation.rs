@@ -129,11 +129,10 @@ mod tests {
     use crate::InstructionSet;
 
     #[test]
-    fn curves_follow_their_definitions_far_from_zero_too() {
-        use Activation::*;
+    fn all_follow_their_definitions_far_from_zero_too() {
         let inputs: Vec<f32> = (-512..512).map(|step| (step as f32 / 50.0).powi(3)).collect();
         for processor in InstructionSet::available().filter_map(Processor::new) {
-            for activation in [Ramp, Logistic, Loggy, Tanh, Elu, Selu, Swish, Mish, HardSwish] {
+            for activation in Activation::ALL {
                 let mut values = inputs.clone();
                 let rows = Rows { first: values.as_mut_ptr(), stride: 0 };
                 // SAFETY: `values` is one row of whole vectors.

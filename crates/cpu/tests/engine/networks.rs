@@ -14,24 +14,6 @@ use rand_chacha::ChaCha8Rng;
 /// Between them, the [random models](random_model) of this many seeds use every op and activation.
 pub(crate) const SEEDS: u64 = 160;
 
-const ACTIVATIONS: [Activation; 15] = [
-    Linear,
-    Relu,
-    Relu6,
-    Leaky,
-    Relie,
-    Ramp,
-    Logistic,
-    Loggy,
-    Tanh,
-    Elu,
-    Selu,
-    Swish,
-    Mish,
-    HardSigmoid,
-    HardSwish,
-];
-
 /// A graph in the making, with each node's shape.
 pub(crate) struct Sketch {
     builder: Builder,
@@ -106,8 +88,8 @@ impl Sketch {
 
     /// Half are the activations that fuse into other kernels.
     fn activation(&mut self) -> Activation {
-        let count = self.pick(&[4, ACTIVATIONS.len()]);
-        self.pick(&ACTIVATIONS[..count])
+        let count = self.pick(&[4, Activation::ALL.len()]);
+        self.pick(&Activation::ALL[..count])
     }
 
     fn any_conv(&mut self, filters: usize, groups: usize) -> Conv {
