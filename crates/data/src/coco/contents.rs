@@ -56,7 +56,7 @@ impl Contents {
     }
 
     /// The annotations of `images[image]`, each with its line.
-    pub(crate) fn annotations(&self, image: usize) -> impl Iterator<Item = (Annotation, u32)> {
+    pub(super) fn annotations(&self, image: usize) -> impl Iterator<Item = (Annotation, u32)> {
         let links = &self.links[self.links.partition_point(|it| (it.image as usize) < image)..];
         let count = links.iter().take_while(|link| link.image as usize == image).count();
         links[..count].iter().map(|link| {

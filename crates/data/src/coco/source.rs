@@ -39,16 +39,26 @@ impl<'a> Source<'a> {
     }
 
     /// Moves the next window to the end of `buffer`. Returns whether there was one.
-    pub(super) fn append_to(&mut self, buffer: &mut Vec<u8>) -> io::Result<bool> {
+    pub(super) fn append_to(&mut self, buffer: &mut String) -> io::Result<bool> {
         self.read_ahead()?;
-        let has_more = !self.ahead.is_empty();
-        buffer.append(&mut self.ahead);
-        Ok(has_more)
+        // A character that the window's end cuts in two waits for the next window.
+        let whole = match str::from_utf8(&self.ahead) {
+            Err(fault) if fault.valid_up_to() > 0 => {
+                str::from_utf8(&self.ahead[..fault.valid_up_to()])
+            }
+            other => other,
+        };
+        let whole =
+            whole.map_err(|_| io::Error::other("it is not UTF-8 text; save it as UTF-8"))?;
+        buffer.push_str(whole);
+        let length = whole.len();
+        self.ahead.drain(..length);
+        Ok(length > 0)
     }
 }
 
-/// `text` may be any stretch of JSON. A polygon that it holds only in part is kept, as are all
-/// line breaks, so that messages name the right line.
+/// Each polygon becomes a `0`. `text` may be any stretch of JSON: a polygon that it holds only in
+/// part is kept, as are all line breaks, so that messages name the right line.
 fn append_without_polygons(mut text: &[u8], out: &mut Vec<u8>) {
     let key = memmem::Finder::new(KEY);
     let has_lines = memchr(b'\n', text).is_some();
@@ -57,6 +67,7 @@ fn append_without_polygons(mut text: &[u8], out: &mut Vec<u8>) {
         text = &text[at + KEY.len()..];
         while let Some(points) = next_polygon(text) {
             out.extend_from_slice(&text[..points.start]);
+            out.push(b'0');
             if has_lines {
                 let breaks = memchr_iter(b'\n', &text[points.clone()]).count();
                 out.resize(out.len() + breaks, b'\n');
@@ -67,14 +78,14 @@ fn append_without_polygons(mut text: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(text);
 }
 
-/// The contents of a list with no list or string in it, if only punctuation comes before them.
+/// A list with no list or string in it, if only punctuation comes before it.
 fn next_polygon(text: &[u8]) -> Option<Range<usize>> {
     let is_punctuation =
         |byte: &u8| matches!(byte, b'[' | b']' | b',') || byte.is_ascii_whitespace();
-    let start = text.iter().position(|byte| !is_punctuation(byte))?;
-    text[..start].trim_ascii_end().strip_suffix(b"[")?;
-    let end = start + memchr3(b']', b'[', b'"', &text[start..])?;
-    (text[end] == b']').then_some(start..end)
+    let first = text.iter().position(|byte| !is_punctuation(byte))?;
+    let start = text[..first].trim_ascii_end().strip_suffix(b"[")?.len();
+    let last = first + memchr3(b']', b'[', b'"', &text[first..])?;
+    (text[last] == b']').then_some(start..last + 1)
 }
 
 #[cfg(test)]
@@ -90,9 +101,21 @@ mod tests {
     }
 
     #[test]
+    fn a_window_may_end_within_a_character_but_a_file_may_not() {
+        let read = |bytes: &[u8]| {
+            let (mut source, mut text) = (Source::new(bytes), String::new());
+            while source.append_to(&mut text)? {}
+            io::Result::Ok(text)
+        };
+        let text = "한".repeat(WINDOW);
+        assert!(read(text.as_bytes()).unwrap() == text);
+        assert!(read(&text.as_bytes()[..4]).unwrap_err().to_string().contains("UTF-8"));
+    }
+
+    #[test]
     fn polygons_go_and_their_lines_stay() {
         let text = "{\"segmentation\": [[1,\n2.5], [3e1,4]],\"bbox\":[1,2,3,4]}";
-        assert_eq!(sifted(&[text]), "{\"segmentation\": [[\n], []],\"bbox\":[1,2,3,4]}");
+        assert_eq!(sifted(&[text]), "{\"segmentation\": [0\n, 0],\"bbox\":[1,2,3,4]}");
     }
 
     #[test]

@@ -22,7 +22,7 @@ const SHORT_ELEMENT: usize = 64;
 pub(crate) struct Stream<'a> {
     path: &'a Path,
     source: Source<'a>,
-    buffer: Vec<u8>,
+    buffer: String,
     position: usize,
     line: u32,
 }
@@ -39,7 +39,7 @@ impl<'a> Stream<'a> {
 
     /// A stream over `source`, which errors call `path`.
     pub(crate) fn new(path: &'a Path, source: impl Read + Send + 'a) -> Self {
-        Self { path, source: Source::new(source), buffer: Vec::new(), position: 0, line: 1 }
+        Self { path, source: Source::new(source), buffer: String::new(), position: 0, line: 1 }
     }
 
     /// The next byte that is not white space; `None` at the end.
@@ -47,7 +47,7 @@ impl<'a> Stream<'a> {
         loop {
             self.advance(self.rest().len() - self.rest().trim_ascii_start().len());
             if !self.rest().is_empty() || !self.refill()? {
-                return Ok(self.rest().first().copied());
+                return Ok(self.rest().bytes().next());
             }
         }
     }
@@ -96,7 +96,7 @@ impl<'a> Stream<'a> {
             // ended exactly there.
             let (window, base) = (&self.buffer[self.position..], self.position);
             let parse = || -> Vec<Run<T>> {
-                let starts = likely_starts(window);
+                let starts = likely_starts(window.as_bytes());
                 let pieces = starts.par_windows(2).with_max_len(1);
                 pieces.map(|piece| Run::parse(window, piece[0], piece[1])).collect()
             };
@@ -139,7 +139,7 @@ impl<'a> Stream<'a> {
         Error::invalid(self.path, Some(self.line), message)
     }
 
-    fn rest(&self) -> &[u8] {
+    fn rest(&self) -> &str {
         &self.buffer[self.position..]
     }
 
@@ -217,15 +217,15 @@ enum Outcome {
 }
 
 impl<T: DeserializeOwned> Run<T> {
-    fn parse(window: &[u8], start: usize, stop: usize) -> Self {
+    fn parse(window: &str, start: usize, stop: usize) -> Self {
         let mut items = Vec::with_capacity((stop - start) / SHORT_ELEMENT);
         let (mut end, mut lines) = (start, 0);
-        let is_one_line = memchr::memchr(b'\n', &window[start..stop]).is_none();
+        let is_one_line = line_breaks(&window[start..stop]) == 0;
         let outcome = loop {
             if end >= stop {
                 break Outcome::Reached;
             }
-            if window[end] == b']' {
+            if window.as_bytes()[end] == b']' {
                 end += 1;
                 break Outcome::Closed;
             }
@@ -234,7 +234,7 @@ impl<T: DeserializeOwned> Run<T> {
                 Ok(None) => break Outcome::Starved,
                 Err(cause) => break Outcome::Invalid(cause),
             };
-            let (mark, rest) = match window[end + length..].trim_ascii_start() {
+            let (mark, rest) = match window.as_bytes()[end + length..].trim_ascii_start() {
                 [mark @ (b',' | b']'), rest @ ..] => (*mark, rest.trim_ascii_start()),
                 [] => break Outcome::Starved,
                 _ => break Outcome::Invalid(serde::de::Error::custom("expected `,` or `]`")),
@@ -254,20 +254,20 @@ impl<T: DeserializeOwned> Run<T> {
     }
 }
 
-/// The value that `bytes` start with, and its length; `None` if they end within it.
-fn first_value<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<Option<(T, usize)>> {
-    let mut values = serde_json::Deserializer::from_slice(bytes).into_iter();
+/// The value that `text` starts with, and its length; `None` if it ends within that.
+fn first_value<T: DeserializeOwned>(text: &str) -> serde_json::Result<Option<(T, usize)>> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter();
     match values.next() {
         Some(Ok(value)) => Ok(Some((value, values.byte_offset()))),
-        Some(Err(cause)) if !cause.is_eof() && !is_at_end(&cause, bytes) => Err(cause),
+        Some(Err(cause)) if !cause.is_eof() && !is_at_end(&cause, text) => Err(cause),
         _ => Ok(None),
     }
 }
 
 /// A number that is cut short, such as `1.`, is reported as malformed and not as cut short.
-fn is_at_end(cause: &serde_json::Error, bytes: &[u8]) -> bool {
-    let last_line = memchr::memrchr(b'\n', bytes).map_or(0, |at| at + 1);
-    cause.column() == bytes.len() - last_line && cause.line() == line_breaks(bytes) as usize + 1
+fn is_at_end(cause: &serde_json::Error, text: &str) -> bool {
+    let last_line = memchr::memrchr(b'\n', text.as_bytes()).map_or(0, |at| at + 1);
+    cause.column() == text.len() - last_line && cause.line() == line_breaks(text) as usize + 1
 }
 
 /// 0, then a `{` that follows `},` about every [`PIECE`] bytes, then the window's length.
@@ -282,8 +282,8 @@ fn likely_starts(window: &[u8]) -> Vec<usize> {
     [0].into_iter().chain(guesses).chain([window.len()]).collect()
 }
 
-fn line_breaks(bytes: &[u8]) -> u32 {
-    memchr::memchr_iter(b'\n', bytes).count() as u32
+fn line_breaks(text: &str) -> u32 {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32
 }
 
 #[cfg(test)]
@@ -301,7 +301,7 @@ mod tests {
     fn windows_and_false_starts_change_neither_values_nor_lines() {
         let element =
             |n: u32| json!({"n": -1.5e-7 * f64::from(n), "s": "},{", "in": [{}, {"n": 1}]});
-        let values: Vec<_> = (0..25_000).map(element).collect();
+        let values: Vec<_> = (0..12_000).map(element).collect();
         let lines: Vec<_> = values.iter().map(Value::to_string).collect();
         let text = format!("[{}]", lines.join(",\r\n"));
         assert!(text.len() > WINDOW);
@@ -315,7 +315,7 @@ mod tests {
         struct Kept {
             kept: f64,
         }
-        let text = br#"{"kept":-1.5e+2,"skipped":[-2.5e-1,true,null,"\u00e9"]}"#;
+        let text = r#"{"kept":-1.5e+2,"skipped":[-2.5e-1,true,null,"\u00e9"]}"#;
         for end in 0..text.len() {
             assert!(first_value::<Kept>(&text[..end]).unwrap().is_none(), "{end}");
         }

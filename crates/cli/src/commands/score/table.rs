@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use gridsight::Evaluation;
 use gridsight::metrics::{Figure, OperatingPoint, Summary};
 
+use crate::progress::printable;
+
 /// COCO's six precisions fill one line, and its six recalls the next.
 const FIGURES_PER_LINE: usize = 6;
 
@@ -55,7 +57,7 @@ fn write_classes(out: &mut impl Write, names: &[String], summary: &Summary) -> i
         for figure in &class.figures {
             write!(out, "{figure:>0$}", width(figure))?;
         }
-        writeln!(out, "  {}", name.replace(char::is_control, " "))?;
+        writeln!(out, "  {}", printable(name))?;
     }
     writeln!(out)
 }
