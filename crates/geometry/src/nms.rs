@@ -14,7 +14,8 @@ const FEW: usize = 2048;
 ///
 /// A box is dropped if its `overlap` with a better box that survived is strictly above
 /// `threshold`. Boxes that do not intersect never suppress each other, so empty boxes survive.
-/// A box whose score is NaN or missing is dropped.
+/// A box whose score is NaN or missing is dropped. Time grows as n log n in the number of boxes,
+/// as long as they do not crowd more.
 pub fn nms(rects: &[Rect], scores: &[f32], threshold: f32, overlap: Overlap) -> Vec<usize> {
     let rule = Suppression { threshold, overlap, across_classes: true, max_detections: usize::MAX };
     rule.survivors(scores.iter().copied().take(rects.len()), |index| (0, rects[index]))
@@ -62,8 +63,10 @@ impl Suppression {
         let mut ranks = Vec::with_capacity(scores.size_hint().0);
         ranks.extend(scores.zip(0..=u32::MAX).filter(|(score, _)| !score.is_nan()).map(rank));
         let threshold = self.threshold.clamp(0.0, 1.0);
-        if ranks.len().min(self.max_detections) <= FEW {
-            return dispatch!(Level::new(), simd => self.sweep(simd, &mut ranks, threshold, candidate));
+        let few = Self { threshold, max_detections: self.max_detections.min(FEW), ..*self };
+        let best = dispatch!(Level::new(), simd => few.sweep(simd, &mut ranks, &candidate));
+        if best.len() < FEW || self.max_detections == FEW {
+            return best;
         }
         let mut groups = BTreeMap::<usize, Vec<_>>::new();
         for rank in ranks.drain(..) {
@@ -83,7 +86,6 @@ impl Suppression {
         &self,
         simd: S,
         mut ranks: &mut [u64],
-        threshold: f32,
         candidate: impl Fn(usize) -> (usize, Rect),
     ) -> Vec<usize> {
         let mut groups = BTreeMap::<usize, Packed>::new();
@@ -100,7 +102,8 @@ impl Suppression {
             for &rank in &*best {
                 let index = index_of(rank);
                 let (group, rect) = candidate(index);
-                if admit(simd, groups.entry(group).or_default(), rect, threshold, self.overlap) {
+                if admit(simd, groups.entry(group).or_default(), rect, self.threshold, self.overlap)
+                {
                     survivors.push(index);
                     if survivors.len() == self.max_detections {
                         break;

@@ -22,15 +22,22 @@ impl Block {
         Rect::new(self.x1[lane], self.y1[lane], self.x2[lane], self.y2[lane])
     }
 
-    /// Each lane's [`Rect::iou`] with `rect`, to the bit. `rect` must not hold NaN.
+    /// The area that each lane shares with `rect`, which must not hold NaN.
     #[inline(always)]
-    pub(crate) fn iou<S: Simd>(&self, simd: S, rect: Rect) -> f32x16<S> {
+    fn shared<S: Simd>(&self, simd: S, rect: Rect) -> f32x16<S> {
         let (x1, y1) = (f32x16::simd_from(simd, self.x1), f32x16::simd_from(simd, self.y1));
         let (x2, y2) = (f32x16::simd_from(simd, self.x2), f32x16::simd_from(simd, self.y2));
         let width = (x2.min(rect.x2) - x1.max(rect.x1)).max(0.0);
-        let height = (y2.min(rect.y2) - y1.max(rect.y1)).max(0.0);
-        let shared = width * height;
-        let iou = shared / ((x2 - x1) * (y2 - y1) + rect.size().area() - shared);
+        width * (y2.min(rect.y2) - y1.max(rect.y1)).max(0.0)
+    }
+
+    /// Each lane's [`Rect::iou`] with `rect`, to the bit. `rect` must not hold NaN.
+    #[inline(always)]
+    pub(crate) fn iou<S: Simd>(&self, simd: S, rect: Rect) -> f32x16<S> {
+        let width = f32x16::simd_from(simd, self.x2) - f32x16::simd_from(simd, self.x1);
+        let height = f32x16::simd_from(simd, self.y2) - f32x16::simd_from(simd, self.y1);
+        let shared = self.shared(simd, rect);
+        let iou = shared / (width * height + rect.size().area() - shared);
         iou.simd_gt(0.0).select(iou, f32x16::splat(simd, 0.0))
     }
 
@@ -40,13 +47,10 @@ impl Block {
         Lanes(self.iou(simd, rect).simd_gt(threshold).to_bitmask())
     }
 
-    /// The lanes that share some area with `rect`.
+    /// The lanes that share more than `area` with `rect`.
     #[inline(always)]
-    pub(crate) fn meeting<S: Simd>(&self, simd: S, rect: Rect) -> Lanes {
-        let (x1, y1) = (f32x16::simd_from(simd, self.x1), f32x16::simd_from(simd, self.y1));
-        let (x2, y2) = (f32x16::simd_from(simd, self.x2), f32x16::simd_from(simd, self.y2));
-        let across = x2.min(rect.x2).simd_gt(x1.max(rect.x1));
-        Lanes((across & y2.min(rect.y2).simd_gt(y1.max(rect.y1))).to_bitmask())
+    pub(crate) fn sharing<S: Simd>(&self, simd: S, rect: Rect, area: f32) -> Lanes {
+        Lanes(self.shared(simd, rect).simd_gt(area).to_bitmask())
     }
 }
 

@@ -34,6 +34,8 @@ impl Tree {
         threshold: f32,
         mut found: impl FnMut(usize),
     ) {
+        // Such a box covers at least that share of `rect`. The margin is for rounding.
+        let least_shared = 0.99 * threshold * rect.area();
         self.pending.push((self.levels.len() - 1, 0));
         while let Some((level, place)) = self.pending.pop() {
             let block = &self.levels[level].blocks()[place];
@@ -42,7 +44,7 @@ impl Tree {
                     found(place * LANES + lane);
                 }
             } else {
-                for lane in block.meeting(simd, rect) {
+                for lane in block.sharing(simd, rect, least_shared) {
                     self.pending.push((level - 1, place * LANES + lane));
                 }
             }

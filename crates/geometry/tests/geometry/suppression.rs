@@ -64,7 +64,7 @@ proptest! {
     #![proptest_config(ProptestConfig { max_shrink_iters: 0, ..seeded(12) })]
 
     #[test]
-    fn many_boxes_equal_the_plain_version(all in (60.0_f32..600.0).prop_flat_map(|reach| detections(reach, 2100..2500)), rule in rules(&[400, 2060, usize::MAX])) {
+    fn many_boxes_equal_the_plain_version(all in (200.0_f32..1200.0).prop_flat_map(|reach| detections(reach, 3000..3500)), rule in rules(&[400, 2060, usize::MAX])) {
         prop_assert!(agrees(all, rule));
     }
 }
