@@ -1,13 +1,19 @@
 //! One level's targets for a batch, as dense arrays.
 
+use std::ops::Range;
+
 use gridsight_geometry::{ImageSize, RelativeBox, Truth};
 use ndarray::{Array4, Array5, ArrayView2, ArrayView3, ArrayView4, Zip};
+use rayon::prelude::*;
 
 use crate::error::check_shape;
 use crate::{Assignment, Error, Level, Predictions, Slot, Targets, assign};
 
 /// A padded row with a side under this fraction of the image holds no box.
 const SMALLEST_SIDE: f32 = 0.001;
+/// The counts of zeros that threads write together. Fewer take less time than waking a thread, and
+/// for more than 32 MiB allocators ask the system for pages, which need no clearing.
+const CLEARED_IN_PARALLEL: Range<usize> = 1 << 20..1 << 23;
 
 /// The sparse [`Targets`] of N images, spread over one level's A anchors, rows and columns.
 ///
@@ -75,7 +81,7 @@ impl Labels {
         Self {
             objectness: Array4::zeros((images, anchors, rows, cols)),
             location: Array5::zeros((images, anchors, 4, rows, cols)),
-            classification: Array5::zeros((images, anchors, head.classes, rows, cols)),
+            classification: zeros([images, anchors, head.classes, rows, cols]),
             scale: Array4::ones((images, anchors, rows, cols)),
             level: level.clone(),
         }
@@ -130,6 +136,20 @@ impl Labels {
     }
 }
 
+/// Clearing the array of classes is nearly all the work of labelling a small batch.
+fn zeros(shape: [usize; 5]) -> Array5<f32> {
+    let count = shape.iter().fold(1, |count: usize, &side| count.saturating_mul(side));
+    if !CLEARED_IN_PARALLEL.contains(&count) {
+        return Array5::zeros(shape);
+    }
+    // Whole runs are cleared as memory, which is quicker than storing numbers one by one.
+    const RUN: usize = 1 << 14;
+    let runs: Vec<_> = (0..count.div_ceil(RUN)).into_par_iter().map(|_| [0.0; RUN]).collect();
+    let mut values = runs.into_flattened();
+    values.truncate(count);
+    Array5::from_shape_vec(shape, values).expect("the count is the shape's")
+}
+
 /// Each image's truths in the pixels of `input`, from arrays padded to any common length M.
 ///
 /// `boxes` is `[N, M, 4]`: centre x, centre y, width and height, as fractions of the image.
@@ -149,4 +169,16 @@ pub fn unpad(
         })
     };
     Ok((0..images).map(|image| (0..length).filter_map(|row| truth(image, row)).collect()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arrays_cleared_in_parallel_have_their_shape_and_only_zeros() {
+        let shape = [3, 3, 80, 41, 37];
+        assert!(CLEARED_IN_PARALLEL.contains(&shape.iter().product()));
+        assert!(zeros(shape) == Array5::<f32>::zeros(shape));
+    }
 }
