@@ -15,4 +15,4 @@ pub use error::{Error, Fault};
 pub use frame::{Frame, PixelFormat};
 pub use input::Input;
 pub use picture::Picture;
-pub use resize::{PADDING, fit};
+pub use resize::{MOST_BILINEAR_SHRINK, PADDING, fit};

@@ -13,6 +13,10 @@ use crate::{Frame, PixelFormat};
 /// Every byte of a letterbox's bars: the nearest to Darknet's 0.5.
 pub const PADDING: u8 = 128;
 
+/// Resizing is plain bilinear interpolation, which Darknet's models learnt from, unless a side
+/// shrinks by more than this factor. That would skip pixels, so from there on the filter widens.
+pub const MOST_BILINEAR_SHRINK: u32 = 2;
+
 /// The part of a frame that is resized, in fractions of its pixels.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Window {
@@ -128,12 +132,10 @@ fn filter<P: PixelTrait + bytemuck::Pod>(
         .expect("the window lies inside the frame");
 }
 
-/// Plain bilinear interpolation is what Darknet's models learnt from. It skips pixels when it
-/// shrinks more than twice, so from there on the filter widens.
 fn algorithm(window: Window, size: ImageSize) -> ResizeAlg {
     let shrink =
         f64::max(window.width / f64::from(size.width), window.height / f64::from(size.height));
-    if shrink <= 2.0 {
+    if shrink <= MOST_BILINEAR_SHRINK.into() {
         ResizeAlg::Interpolation(FilterType::Bilinear)
     } else {
         ResizeAlg::Convolution(FilterType::Hamming)

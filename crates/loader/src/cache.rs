@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use gridsight_geometry::{ImageSize, Placement};
 use gridsight_image::Picture;
 
-use crate::{Error, Settings, Source, SourceError, Unreadable};
+use crate::{Error, Settings, Source, SourceError, Unreadable, warp};
 
 pub(crate) struct Cache {
     source: Arc<dyn Source>,
@@ -89,6 +89,6 @@ impl Cache {
         if wanted.pixels() == 0 || picture.size().pixels() == 0 {
             return Err("the picture has no pixels".into());
         }
-        Ok(if picture.size() == wanted { picture } else { picture.resized(wanted) })
+        Ok(if picture.size() == wanted { picture } else { warp::resized(&picture, wanted) })
     }
 }

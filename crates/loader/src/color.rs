@@ -16,6 +16,9 @@ const BITS: u32 = 12;
 pub(crate) struct Recolor([[i32; 3]; 3]);
 
 impl Recolor {
+    /// Changes nothing.
+    pub(crate) const NONE: Self = Self([[1 << BITS, 0, 0], [0, 1 << BITS, 0], [0, 0, 1 << BITS]]);
+
     pub(crate) fn random(limits: &Augmentation, random: &mut impl Rng) -> Self {
         let hue = within(limits.hue, random);
         Self::new(hue, jitter(limits.saturation, random), jitter(limits.brightness, random))
@@ -35,9 +38,11 @@ impl Recolor {
         }))
     }
 
-    /// Maps one pixel, to a word whose low three bytes are red, green and blue.
+    /// Maps one pixel: a word whose low three bytes are red, green and blue.
     #[inline(always)]
-    pub(crate) fn apply(&self, [red, green, blue]: [i32; 3]) -> u32 {
+    pub(crate) fn apply(&self, pixel: u32) -> u32 {
+        let (red, green, blue) = (pixel & 255, pixel >> 8 & 255, pixel >> 16 & 255);
+        let (red, green, blue) = (red as i32, green as i32, blue as i32);
         let channel = |[r, g, b]: [i32; 3]| {
             ((r * red + g * green + b * blue + (1 << (BITS - 1))) >> BITS).clamp(0, 255) as u32
         };
@@ -49,7 +54,8 @@ impl Recolor {
 mod tests {
     use super::*;
 
-    fn map(hue: f32, saturation: f32, brightness: f32, pixel: [i32; 3]) -> [u8; 3] {
+    fn map(hue: f32, saturation: f32, brightness: f32, [red, green, blue]: [u8; 3]) -> [u8; 3] {
+        let pixel = u32::from_le_bytes([red, green, blue, 0]);
         let [red, green, blue, _] =
             Recolor::new(hue, saturation, brightness).apply(pixel).to_le_bytes();
         [red, green, blue]

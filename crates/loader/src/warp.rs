@@ -5,10 +5,14 @@
 //! the instruction set that is chosen at run time.
 
 use fearless_simd::{Level, Simd, dispatch};
-use gridsight_image::Picture;
+use gridsight_geometry::ImageSize;
+use gridsight_image::{MOST_BILINEAR_SHRINK, Picture};
 
 use crate::color::Recolor;
 use crate::tile::{Span, Tile};
+
+/// The bytes from a pixel on, which hold its right neighbour too.
+type Pair = [u8; 8];
 
 /// Draws `picture`, which must not be empty, as `tile` on `canvas`: RGB rows of `width` pixels.
 pub(crate) fn paint(
@@ -19,6 +23,20 @@ pub(crate) fn paint(
     width: usize,
 ) {
     dispatch!(Level::new(), simd => paint_rows(simd, picture, tile, recolor, canvas, width));
+}
+
+/// [`Picture::resized`] to within rounding, but quicker where that is plain bilinear sampling.
+/// Neither `picture` nor `size` may be empty.
+pub(crate) fn resized(picture: &Picture, size: ImageSize) -> Picture {
+    let most = |side: u32| side.saturating_mul(MOST_BILINEAR_SHRINK);
+    if picture.size().width > most(size.width) || picture.size().height > most(size.height) {
+        return picture.resized(size);
+    }
+    let [x, y] =
+        [size.width, size.height].map(|side| Span::new(0.0, side as f32, false, [0, side]));
+    let mut resized = Picture::filled(size, [0; 3]);
+    paint(picture, &Tile { x, y }, Recolor::NONE, resized.bytes_mut(), size.width as usize);
+    resized
 }
 
 #[inline(always)]
@@ -44,14 +62,19 @@ fn paint_rows<S: Simd>(
     };
 
     // The slack lets every pixel and its right neighbour be read as one word.
-    let mut line = vec![0_u8; needed.len() + size_of::<u64>()];
-    let mut pairs = vec![0_u64; cols.len()];
+    let mut line = vec![0_u8; needed.len() + size_of::<Pair>()];
+    let mut pairs = vec![Pair::default(); cols.len()];
     let mut pixels = vec![0_u32; cols.len()];
     for row in tile.y.pixels() {
         let (upper, weight) = tap(&tile.y, row, size.height);
         blend_rows(source_row(upper), source_row(upper + 1), weight as u16, &mut line);
         gather(&line, &offsets, &mut pairs);
-        blend_pairs(&pairs, &weights, recolor, &mut pixels);
+        blend_pairs(&pairs, &weights, &mut pixels);
+        if recolor != Recolor::NONE {
+            for pixel in &mut pixels {
+                *pixel = recolor.apply(*pixel);
+            }
+        }
         pack(&pixels, &mut canvas[(row * width + cols.start) * 3..][..cols.len() * 3]);
     }
 }
@@ -73,26 +96,23 @@ fn blend_rows(upper: &[u8], lower: &[u8], weight: u16, line: &mut [u8]) {
 }
 
 #[inline(always)]
-fn gather(line: &[u8], offsets: &[u32], pairs: &mut [u64]) {
+fn gather(line: &[u8], offsets: &[u32], pairs: &mut [Pair]) {
     for (pair, &offset) in pairs.iter_mut().zip(offsets) {
-        let mut bytes = [0; 8];
-        bytes.copy_from_slice(&line[offset as usize..offset as usize + 8]);
-        *pair = u64::from_le_bytes(bytes);
+        pair.copy_from_slice(&line[offset as usize..offset as usize + size_of::<Pair>()]);
     }
 }
 
 #[inline(always)]
-fn blend_pairs(pairs: &[u64], weights: &[u32], recolor: Recolor, pixels: &mut [u32]) {
-    for ((pixel, &pair), &weight) in pixels.iter_mut().zip(pairs).zip(weights) {
-        let (left, right) = (pair as u32, (pair >> 24) as u32);
+fn blend_pairs(pairs: &[Pair], weights: &[u32], pixels: &mut [u32]) {
+    // Words of 32 bits go twice as many to a vector as whole pairs would.
+    let words = pairs.as_flattened().as_chunks::<4>().0.as_chunks::<2>().0;
+    for ((pixel, words), &weight) in pixels.iter_mut().zip(words).zip(weights) {
+        let left = u32::from_le_bytes(words[0]);
+        let right = left >> 24 | u32::from_le_bytes(words[1]) << 8;
         let blend = |mask: u32| (left & mask) * (256 - weight) + (right & mask) * weight;
         // Red and blue are far enough apart to share one multiplication.
         let (red_blue, green) = (blend(0xFF_00FF) + 0x80_0080, blend(0xFF00) + 0x8000);
-        *pixel = recolor.apply([
-            (red_blue >> 8 & 255) as i32,
-            (green >> 16 & 255) as i32,
-            (red_blue >> 24) as i32,
-        ]);
+        *pixel = (red_blue & 0xFF00_FF00 | green & 0xFF_0000) >> 8;
     }
 }
 
@@ -105,7 +125,6 @@ fn pack(pixels: &[u32], row: &mut [u8]) {
 
 #[cfg(test)]
 mod tests {
-    use gridsight_geometry::ImageSize;
     use proptest::prelude::*;
 
     use super::*;
@@ -124,6 +143,21 @@ mod tests {
         along(y) * (1.0 - y.fract()) + along(y + 1.0) * y.fract()
     }
 
+    fn noise(width: u32, height: u32) -> Picture {
+        let bytes = (0..width * height * 3).map(|at| (at.wrapping_mul(2_654_435_761) >> 24) as u8);
+        Picture::from_raw(ImageSize::new(width, height), bytes.collect()).unwrap()
+    }
+
+    #[test]
+    fn resizing_equals_that_of_detection() {
+        let size = ImageSize::new(40, 30);
+        for (width, height) in [(41, 30), (61, 47), (80, 60), (81, 60), (50, 200)] {
+            let picture = noise(width, height);
+            let (ours, theirs) = (resized(&picture, size), picture.resized(size));
+            assert!(ours.bytes().iter().zip(theirs.bytes()).all(|(a, b)| a.abs_diff(*b) <= 2));
+        }
+    }
+
     fn span() -> impl Strategy<Value = Span> {
         (-30.0_f32..40.0, 0.2_f32..90.0, any::<bool>(), 0..=SIDE / 2, SIDE / 2..=SIDE)
             .prop_map(|(start, length, flip, from, to)| Span::new(start, length, flip, [from, to]))
@@ -134,10 +168,9 @@ mod tests {
 
         #[test]
         fn equals_plain_bilinear_sampling(width in 1_u32..50, height in 1_u32..50, x in span(), y in span()) {
-            let noise = (0..width * height * 3).map(|at| (at.wrapping_mul(2_654_435_761) >> 24) as u8);
-            let picture = Picture::from_raw(ImageSize::new(width, height), noise.collect()).unwrap();
+            let picture = noise(width, height);
             let mut canvas = vec![7; (SIDE * SIDE * 3) as usize];
-            paint(&picture, &Tile { x, y }, Recolor::new(0.0, 1.0, 1.0), &mut canvas, SIDE as usize);
+            paint(&picture, &Tile { x, y }, Recolor::NONE, &mut canvas, SIDE as usize);
 
             for (at, &byte) in canvas.iter().enumerate() {
                 let (row, col) = (at / 3 / SIDE as usize, at / 3 % SIDE as usize);
