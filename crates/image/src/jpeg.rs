@@ -1,20 +1,21 @@
 //! JPEG decoding, which skips the detail that a smaller size does not need.
 
-use std::io::{BufRead, Seek};
+use std::io::{BufRead, Cursor, Seek};
 
 use gridsight_geometry::ImageSize;
 use image::metadata::Orientation;
 use image::{DynamicImage, RgbImage};
-use zune_jpeg::zune_core::bytestream::{ZByteReaderTrait, ZCursor};
 use zune_jpeg::zune_core::options::DecoderOptions;
-use zune_jpeg::{JpegDecoder, JpegScale};
+use zune_jpeg::{JpegDecoder, JpegScale, SampleRatios};
 
 use crate::decode::{Decoded, Header};
 use crate::resize::Window;
 use crate::{Fault, Picture};
 
-/// The scales that are quicker than a full decode, smallest first.
+/// The scales that can be quicker than a full decode, smallest first.
 const SCALES: [JpegScale; 3] = [JpegScale::Eighth, JpegScale::Quarter, JpegScale::Half];
+/// From this many pixels on, a full decode outgrows the cache.
+const LARGE: usize = 4_000_000;
 
 pub(crate) fn header(reader: impl BufRead + Seek) -> Result<Header, Fault> {
     start(reader).map(|(header, _)| header)
@@ -24,13 +25,18 @@ pub(crate) fn decode(
     bytes: &[u8],
     needed: &dyn Fn(ImageSize) -> ImageSize,
 ) -> Result<Decoded, Fault> {
-    let (header, mut decoder) = start(ZCursor::new(bytes))?;
+    let (header, mut decoder) = start(Cursor::new(bytes))?;
     let full = header.upright();
     let needed = needed(full);
+    // Only the full-size transform uses vector instructions. At half scale that outweighs the
+    // saving, unless colour is stored at half size and so still goes through it.
+    let full_color = decoder.info().is_some_and(|info| info.sample_ratio == SampleRatios::None);
+    let half_is_slower = full_color && full.pixels() < LARGE;
     let scale = SCALES.into_iter().find(|&scale| {
         let [width, height] = extent(full, Some(scale));
         let enough = width >= needed.width.into() && height >= needed.height.into();
-        enough && decoder.scaled_dimensions(scale).is_some()
+        let slower = scale == JpegScale::Half && half_is_slower;
+        enough && !slower && decoder.scaled_dimensions(scale).is_some()
     });
     decoder.set_options(decoder.options().jpeg_set_scale(scale));
     let pixels = decoder.decode()?;
@@ -45,7 +51,7 @@ pub(crate) fn decode(
     Ok(Decoded { picture, window, full })
 }
 
-fn start<R: ZByteReaderTrait>(reader: R) -> Result<(Header, JpegDecoder<R>), Fault> {
+fn start<R: BufRead + Seek>(reader: R) -> Result<(Header, JpegDecoder<R>), Fault> {
     // Strict mode would refuse the stray bytes that cameras leave between segments. The size is
     // checked by `Header`.
     let options = DecoderOptions::default()
