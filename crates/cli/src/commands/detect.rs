@@ -3,6 +3,7 @@
 mod coco_ids;
 mod ffmpeg;
 mod inputs;
+mod names;
 mod printer;
 mod saving;
 mod session;

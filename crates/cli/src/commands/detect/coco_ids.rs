@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use gridsight::data::{Dataset, ImageId, match_classes};
 
-use super::inputs::suffixed;
+use super::names::suffixed;
 use crate::progress::note;
 
 /// The numbers from 1 to 90 that COCO's 80 categories skip.

@@ -9,7 +9,8 @@ use gridsight::{Detections, ImageSize, Rect};
 use serde::Serialize;
 
 use super::coco_ids::CocoIds;
-use super::inputs::suffixed;
+use super::names::suffixed;
+use crate::progress::printable;
 
 /// What was found in one picture or frame.
 pub(super) struct Record<'a> {
@@ -103,11 +104,6 @@ fn table(out: &mut Vec<u8>, record: &Record, classes: &[String]) -> io::Result<(
         writeln!(out, "  {name:width$}  {:.2}  [{x1:.0}, {y1:.0}, {x2:.0}, {y2:.0}]", found.score)?;
     }
     Ok(())
-}
-
-/// Keeps a name from moving the cursor or starting a line of its own.
-fn printable(name: &str) -> String {
-    name.replace(char::is_control, "\u{fffd}")
 }
 
 /// `1 object`, `2 objects`.

@@ -9,7 +9,7 @@ use gridsight::data::yolo_row;
 use gridsight::image::Picture;
 use gridsight::{Detections, files};
 
-use super::inputs::suffixed;
+use super::names::suffixed;
 
 /// A file that is ready to be written.
 pub(super) struct Output {

@@ -11,7 +11,8 @@ use gridsight::{Detections, Detector, ImageSize, detect};
 use indicatif::ProgressBar;
 
 use super::ffmpeg::{NotInstalled, is_video_name};
-use super::inputs::{Found, Inputs, Source, suffixed};
+use super::inputs::{Found, Inputs, Source};
+use super::names::suffixed;
 use super::printer::{Printer, Record, counted};
 use super::saving::{Output, Saving};
 use super::video_reader::{VideoFrame, VideoReader};
@@ -28,8 +29,10 @@ pub(super) struct Session<'a> {
     objects: usize,
     inputs: usize,
     failures: usize,
-    /// The failure of a lone input, which is the run's one message.
+    /// Whether there is one input. Its failure is then `held`, to be the run's one message.
+    alone: bool,
     held: Option<anyhow::Error>,
+    /// Whether the lack of ffmpeg has been reported, which is done once.
     lacks_ffmpeg: bool,
 }
 
@@ -58,6 +61,7 @@ impl<'a> Session<'a> {
             objects: 0,
             inputs: 0,
             failures: 0,
+            alone: total == Some(1),
             held: None,
             lacks_ffmpeg: false,
         };
@@ -67,22 +71,18 @@ impl<'a> Session<'a> {
         while files.peek().is_some() {
             if let Some(Ok(source)) = files.next_if(is_video) {
                 let outcome = session.video(&source)?;
-                session.count(outcome, total == Some(1));
+                session.count(outcome);
             } else {
                 // The bound lets a lone picture have every core.
                 let most = files.size_hint().1.unwrap_or(usize::MAX);
                 let pictures = std::iter::from_fn(|| files.next_if(|found| !is_video(found)));
-                session.pictures(pictures.take(most), total == Some(1))?;
+                session.pictures(pictures.take(most))?;
             }
         }
         session.finish(started)
     }
 
-    fn pictures(
-        &mut self,
-        files: impl Iterator<Item = Found> + Send,
-        alone: bool,
-    ) -> anyhow::Result<()> {
+    fn pictures(&mut self, files: impl Iterator<Item = Found> + Send) -> anyhow::Result<()> {
         let (detector, saving) = (self.detector, self.saving);
         let render = |file: Found, found: Result<Detections, detect::Error>| {
             let (source, found) = (file?, found?);
@@ -108,7 +108,7 @@ impl<'a> Session<'a> {
                 }
                 Err(error) => Err(error),
             };
-            self.count(outcome, alone);
+            self.count(outcome);
             Ok(())
         })
     }
@@ -169,6 +169,7 @@ impl<'a> Session<'a> {
         Ok(outcome.and(reader.finish().map_err(unreadable)))
     }
 
+    /// Writes and prints a record's results. Its errors are nested as those of [`Self::video`].
     fn emit(
         &mut self,
         record: &Record,
@@ -183,12 +184,12 @@ impl<'a> Session<'a> {
     }
 
     /// Counts an input as done, and reports its failure unless it is `alone`.
-    fn count(&mut self, outcome: anyhow::Result<()>, alone: bool) {
+    fn count(&mut self, outcome: anyhow::Result<()>) {
         self.inputs += 1;
         self.bar.inc(1);
         let Err(error) = outcome else { return };
         self.failures += 1;
-        if alone {
+        if self.alone {
             self.held = Some(error);
         } else if !error.is::<NotInstalled>() || !std::mem::replace(&mut self.lacks_ffmpeg, true) {
             self.bar.suspend(|| note(format_args!("warning: {error:#}")));
