@@ -30,7 +30,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         build.includes(cuda_headers(&root)?);
         build.define("GRIDSIGHT_CUDA", None).define("USE_C10D_NCCL", None);
     }
-    build.files(["bridge/operators.cpp", "bridge/group.cpp", "bridge/cuda.cpp"]);
+    build
+        .files(["autograd", "cuda", "group", "operators"].map(|name| format!("bridge/{name}.cpp")));
     build.try_compile("gridsight_bridge")?;
     if cuda {
         println!("cargo::rustc-cfg=cuda");

@@ -63,11 +63,12 @@ impl Activation {
     /// SELU's factor below zero, as Darknet rounds it.
     pub const SELU_ALPHA: f32 = 1.6732;
 
-    /// The function's value at `x`.
+    /// The function's value at `x`. A NaN stays one.
+    #[inline(always)]
     pub fn apply(self, x: f32) -> f32 {
         let logistic = || 1.0 / (1.0 + (-x).exp());
         let hard_sigmoid = || (x / 6.0 + 0.5).clamp(0.0, 1.0);
-        let bent = |below_zero: f32| if x > 0.0 { x } else { below_zero };
+        let bent = |below_zero: f32| if x <= 0.0 { below_zero } else { x };
         match self {
             Self::Linear => x,
             Self::Relu => bent(0.0),

@@ -1,4 +1,4 @@
-// What the bridge's files share. src/bridge.rs declares the same functions for Rust.
+// What the bridge's files share. src/bridge/ declares the same functions for Rust.
 #pragma once
 
 #include <c10/util/Exception.h>

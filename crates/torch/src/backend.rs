@@ -7,11 +7,12 @@ use gridsight_model::{Model, Shape};
 use ndarray::{ArrayView3, ArrayView4};
 use tch::{Device, Tensor};
 
-use crate::bridge::floats;
+use crate::bridge::values;
 use crate::device::Compute;
 use crate::error::Result;
-use crate::layers::{Layers, Mode, flatten};
+use crate::layers::{Layers, flatten};
 use crate::replay::{Replay, pinned};
+use crate::site::Mode;
 use crate::transfer::tensor;
 
 /// A [`Backend`] on libtorch, with batch norm folded. On a CPU its convolutions are prepacked and
@@ -56,7 +57,7 @@ impl Runner {
         } else {
             self.results = pinned(&flat.f_to_device(Device::Cpu)?)?;
         }
-        Ok(floats(&mut self.results))
+        Ok(values(&self.results))
     }
 }
 

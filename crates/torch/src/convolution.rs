@@ -1,4 +1,4 @@
-//! Convolutions: plain, prepacked for oneDNN, and unshared.
+//! Convolutions: plain, depthwise, prepacked for oneDNN, and unshared.
 
 use gridsight_model::{Activation, Conv, Shape};
 use tch::Tensor;
@@ -6,6 +6,7 @@ use tch::Tensor;
 use crate::activation::{activate, fused};
 use crate::bridge::{Argument, call, list};
 use crate::error::Result;
+use crate::kernels;
 
 /// A convolution's geometry, as libtorch takes it.
 #[derive(Clone, Copy)]
@@ -36,6 +37,21 @@ impl Window {
     ) -> Result<Tensor> {
         Ok(x.f_conv2d(weight, bias, self.stride, self.padding, self.dilation, self.groups)?)
     }
+}
+
+/// A convolution with one filter for each channel.
+pub(crate) fn depthwise(
+    x: &Tensor,
+    weight: &Tensor,
+    bias: Option<Tensor>,
+    conv: Conv,
+) -> Result<Tensor> {
+    let window = Window::from(conv);
+    if bias.is_some() || !kernels::takes(x) {
+        return window.convolve(x, weight, bias);
+    }
+    let y = window.convolve(&x.f_detach()?, &weight.f_detach()?, None)?;
+    kernels::with_depthwise_gradient(y, x, weight, conv)
 }
 
 /// A convolution with fixed weights, already in the order that oneDNN's kernel reads them, which

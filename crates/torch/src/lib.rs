@@ -7,12 +7,15 @@ mod convolution;
 mod device;
 mod error;
 mod group;
+mod kernels;
 mod layers;
 mod learner;
 mod loss;
 mod network;
+mod norm;
 mod optimizer;
 mod replay;
+mod site;
 mod transfer;
 
 pub use backend::TorchBackend;

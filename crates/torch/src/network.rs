@@ -13,7 +13,8 @@ use tch::{Kind, Tensor};
 use crate::bridge::{call, list};
 use crate::device::Compute;
 use crate::error::Result;
-use crate::layers::{Layers, Mode};
+use crate::layers::Layers;
+use crate::site::Mode;
 use crate::transfer::{array, dims, tensor};
 
 /// Each tensor starts at a multiple of this many values, as cuDNN's fast kernels require.

@@ -1,0 +1,56 @@
+//! The parts of a training step that libtorch is slow at on a CPU.
+//!
+//! Each takes and gives `[batch, channels, rows, cols]` tensors, and works on them with channels
+//! last. How work is split never depends on the number of threads, so neither do the results.
+
+mod depthwise;
+mod norm;
+mod pool;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use depthwise::with_depthwise_gradient;
+pub(crate) use norm::normalize;
+pub(crate) use pool::{can_halve, halve};
+use tch::{Device, Kind, Tensor};
+
+use crate::error::Result;
+
+/// Whether the kernels can work on `x`.
+pub(crate) fn takes(x: &Tensor) -> bool {
+    x.device() == Device::Cpu && matches!(x.kind(), Kind::Float | Kind::BFloat16) && x.numel() > 0
+}
+
+/// Calls the form of a generic function for the numbers in its first argument.
+macro_rules! typed {
+    ($function:ident($x:expr $(, $argument:expr)*)) => {
+        match $x.kind() {
+            tch::Kind::Float => $function::<f32>($x $(, $argument)*),
+            _ => $function::<$crate::bridge::Bf16>($x $(, $argument)*),
+        }
+    };
+}
+use typed;
+
+/// Compiles `$body` for each instruction set, and runs the best that the processor has. Whatever
+/// it calls must be `#[inline(always)]`.
+macro_rules! vectorized {
+    (|$simd:pat_param| $body:expr) => {
+        fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body)
+    };
+}
+use vectorized;
+
+/// The values of `x` as contiguous `[batch, rows, cols, channels]`, with no history.
+fn pixels(x: &Tensor) -> Result<Tensor> {
+    Ok(x.f_detach()?.f_permute([0, 2, 3, 1])?.f_contiguous()?)
+}
+
+/// The inverse of [`pixels`].
+fn planes(pixels: Tensor) -> Result<Tensor> {
+    Ok(pixels.f_permute([0, 3, 1, 2])?)
+}
+
+fn shape(x: &Tensor) -> Result<[usize; 4]> {
+    Ok(<[i64; 4]>::from(x.size4()?).map(|size| size as usize))
+}

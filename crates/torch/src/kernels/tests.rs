@@ -1,0 +1,151 @@
+//! Each kernel against libtorch's own operators in f64, on seeded shapes.
+
+use gridsight_model::{Activation, Conv};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use tch::{Device, Kind, Tensor};
+
+use super::*;
+use crate::convolution::{Window, depthwise};
+use crate::norm::Norm;
+use crate::transfer::dims;
+
+/// Each type, and its error as a share of the largest value.
+const KINDS: [(Kind, f64); 2] = [(Kind::Float, 1e-4), (Kind::BFloat16, 2e-2)];
+
+fn random(rng: &mut ChaCha8Rng, shape: &[usize], kind: Kind) -> Tensor {
+    let values: Vec<f32> =
+        (0..shape.iter().product()).map(|_| rng.random_range(-4.0..4.0)).collect();
+    Tensor::from_slice(&values).view(&dims(shape)[..]).to_kind(kind)
+}
+
+fn assert_close(found: &Tensor, expected: &Tensor, tolerance: f64, case: &str) {
+    assert_eq!(found.size(), expected.size(), "{case}");
+    let [error, scale] = [&(found - expected), expected].map(|it| it.abs().max().double_value(&[]));
+    assert!(error <= tolerance * scale, "{case}: off by {error} in {scale}");
+}
+
+/// Compares what `ours` makes of `inputs`, and their gradients, with `truth`.
+fn compare(
+    inputs: &[Tensor],
+    tolerance: f64,
+    case: &str,
+    ours: impl Fn(&[Tensor]) -> Result<Tensor>,
+    truth: impl Fn(&[Tensor]) -> Result<Tensor>,
+) {
+    let results = |function: &dyn Fn(&[Tensor]) -> Result<Tensor>, kind: Option<Kind>| {
+        let leaf =
+            |it: &Tensor| it.to_kind(kind.unwrap_or(it.kind())).detach().requires_grad_(true);
+        let leaves: Vec<_> = inputs.iter().map(leaf).collect();
+        let y = function(&leaves).unwrap();
+        let weights =
+            random(&mut ChaCha8Rng::seed_from_u64(0), &shape(&y).unwrap(), Kind::BFloat16);
+        let loss = (y.to_kind(Kind::Double) * weights).sum(None);
+        let mut results = Tensor::run_backward(&[loss], &leaves, false, false);
+        results.push(y);
+        results
+    };
+    for (found, expected) in results(&ours, None).iter().zip(results(&truth, Some(Kind::Double))) {
+        assert_close(found, &expected, tolerance, case);
+    }
+}
+
+#[test]
+fn depthwise_gradients_are_libtorchs_for_any_window() {
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    for (kind, tolerance) in KINDS.repeat(30) {
+        let [batch, channels, size, down, across, dilation] =
+            [1..4, 2..80, 1..6, 1..4, 1..4, 1..3].map(|range| rng.random_range(range));
+        let (padding, span) = (rng.random_range(0..=size), (size - 1) * dilation + 1_usize);
+        let least = span.saturating_sub(2 * padding).max(1);
+        let [rows, cols] = [0; 2].map(|_| rng.random_range(least..least + 9));
+        let conv = Conv {
+            stride: [down, across],
+            padding,
+            dilation,
+            groups: channels,
+            ..Conv::new(channels, size, 1)
+        };
+        let inputs = [[batch, channels, rows, cols], [channels, 1, size, size]]
+            .map(|shape| random(&mut rng, &shape, kind));
+        compare(
+            &inputs,
+            tolerance,
+            &format!("{conv:?} on {rows}x{cols} in {kind:?}"),
+            |it| depthwise(&it[0], &it[1], None, conv),
+            |it| Window::from(conv).convolve(&it[0], &it[1], None),
+        );
+    }
+}
+
+fn norm(scale: &Tensor, shift: &Tensor) -> Norm {
+    let [mean, variance] = [scale.zeros_like(), scale.ones_like()];
+    Norm {
+        scale: scale.shallow_clone(),
+        shift: shift.shallow_clone(),
+        mean,
+        variance,
+        epsilon: 1e-5,
+    }
+}
+
+#[test]
+fn norm_and_its_gradients_are_libtorchs() {
+    use Activation::*;
+    let mut rng = ChaCha8Rng::seed_from_u64(2);
+    for (kind, tolerance) in KINDS {
+        for activation in [Linear, Relu, Relu6, Leaky, HardSwish, Tanh] {
+            // The last is several jobs.
+            for shape in [[2, 3, 5, 7], [3, 88, 4, 3], [2, 24, 41, 37]] {
+                let [scale, shift] = [0; 2].map(|_| random(&mut rng, &shape[1..2], Kind::Float));
+                compare(
+                    &[random(&mut rng, &shape, kind), scale, shift],
+                    tolerance,
+                    &format!("{activation:?} on {shape:?} in {kind:?}"),
+                    |it| normalize(&it[0], &norm(&it[1], &it[2]), activation),
+                    |it| norm(&it[1], &it[2]).on_libtorch(&it[0], activation, true),
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn running_statistics_are_libtorchs_even_far_from_zero() {
+    let x = random(&mut ChaCha8Rng::seed_from_u64(3), &[2, 5, 9, 9], Kind::Float) + 1e4;
+    let [ours, truth] = [Kind::Float, Kind::Double].map(|kind| {
+        let ones = Tensor::ones([5], (kind, Device::Cpu));
+        let norm = norm(&ones, &ones);
+        let _ = norm.apply(&x.to_kind(kind), Activation::Linear, true).unwrap();
+        norm
+    });
+    assert_close(&ours.mean, &truth.mean, 1e-6, "the mean");
+    assert_close(&ours.variance, &truth.variance, 1e-5, "the variance");
+}
+
+#[test]
+fn pooling_is_libtorchs_with_ties_too() {
+    let mut rng = ChaCha8Rng::seed_from_u64(4);
+    for (kind, _) in KINDS {
+        for shape in [[1, 16, 2, 2], [3, 48, 6, 10], [2, 32, 50, 38]] {
+            let x = random(&mut rng, &shape, kind).round();
+            assert!(can_halve(&x));
+            let truth = |it: &[Tensor]| Ok(it[0].max_pool2d([2; 2], [2; 2], [0; 2], [1; 2], false));
+            compare(&[x], 0.0, &format!("{shape:?} in {kind:?}"), |it| halve(&it[0]), truth);
+        }
+    }
+}
+
+#[test]
+fn a_nan_is_never_hidden() {
+    for (kind, _) in KINDS {
+        for corner in 0..4 {
+            let x = Tensor::ones([1, 16, 2, 2], (kind, Device::Cpu));
+            let _ = x.view(-1).get(corner).fill_(f64::NAN);
+            let ones = Tensor::ones([16], (Kind::Float, Device::Cpu));
+            for y in [halve(&x), normalize(&x, &norm(&ones, &ones), Activation::Relu)] {
+                assert!(y.unwrap().double_value(&[0; 4]).is_nan());
+            }
+        }
+    }
+}
