@@ -28,7 +28,7 @@ pub(crate) fn to_torch_build(arguments: &ArgMatches) -> anyhow::Result<()> {
     // OpenMP reads this as it loads. Its default spins so long that one busy core slows training
     // tenfold, and the shorter wait costs an idle machine nothing.
     if ["GOMP_SPINCOUNT", "OMP_WAIT_POLICY"].iter().all(|name| env::var_os(name).is_none()) {
-        command.env("GOMP_SPINCOUNT", "20000");
+        command.env("GOMP_SPINCOUNT", "60000");
     }
     let failure = command.arg0("gridsight").args(env::args_os().skip(1)).exec();
     Err(failure).with_context(|| format!("cannot start {}", companion.display()))
