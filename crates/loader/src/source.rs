@@ -30,6 +30,12 @@ pub trait Source: Send + Sync {
     /// A picture's labels, in the pixels of its full size.
     fn annotations(&self, index: usize) -> &[Annotation];
 
+    /// A number that is quick to get, and likely to change if the picture's pixels do. It stays
+    /// the same when the picture is copied, so that a resumed run can tell its data from others.
+    fn stamp(&self, _index: usize) -> u64 {
+        0
+    }
+
     /// The whole upright picture. To save work it may be shrunk, though not below `at_least`.
     fn picture(&self, index: usize, at_least: ImageSize) -> Result<Picture, SourceError>;
 }
@@ -67,6 +73,11 @@ impl Source for Samples {
 
     fn annotations(&self, index: usize) -> &[Annotation] {
         &self.samples[index].annotations
+    }
+
+    /// The file's length, or 0 if it is missing.
+    fn stamp(&self, index: usize) -> u64 {
+        self.samples[index].path.metadata().map_or(0, |file| file.len())
     }
 
     fn picture(&self, index: usize, at_least: ImageSize) -> Result<Picture, SourceError> {

@@ -44,13 +44,14 @@ impl Fingerprint {
     }
 }
 
-/// Covers names, sizes and labels, but not folders, so that a dataset may move.
+/// Covers names, sizes, stamps and labels, but not folders, so that a dataset may move.
 fn describe(source: &dyn Source) -> String {
     let (mut digest, mut labels) = (crc32fast::Hasher::new(), 0);
     for index in 0..source.len() {
         let (name, size) = (source.name(index), source.size(index));
         digest.update(Path::new(&name).file_name().unwrap_or_default().as_encoded_bytes());
         digest.update([size.width, size.height].map(u32::to_le_bytes).as_flattened());
+        digest.update(&source.stamp(index).to_le_bytes());
         for label in source.annotations(index) {
             digest.update(<[f64; 4]>::from(label.bounds).map(f64::to_le_bytes).as_flattened());
             digest.update(&(label.class_id as u64 * 2 + u64::from(label.crowd)).to_le_bytes());

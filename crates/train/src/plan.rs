@@ -15,7 +15,7 @@ const MOST_LIFT: f64 = 8.0;
 /// The pictures and seconds from which a run on a GPU repays cuDNN's autotuning.
 const LONG_RUN: (usize, f64) = (1_000_000, 600.0);
 /// A run with time for fewer epochs than this trains at the smaller side.
-const HURRIED_EPOCHS: f64 = 40.0;
+const HURRIED_EPOCHS: f64 = 50.0;
 const HURRIED_SIDE: u32 = 320;
 /// What validating a picture costs, as a share of training on one.
 const VALIDATION_COST: f64 = 0.3;
@@ -68,11 +68,7 @@ impl Circumstances<'_> {
             ));
             anchors = fit.anchors;
         }
-        let spec = architecture.spec(
-            classes.into(),
-            input,
-            Some(&anchors[..]).filter(|it| !it.is_empty()),
-        )?;
+        let spec = architecture.spec(classes.into(), input, Some(&anchors))?;
         let (model, layers) = transfer(&weights, &spec, recipe.seed.into())?;
         note(match &origin {
             Origin::Random => "starting from random weights".into(),
@@ -93,7 +89,7 @@ impl Circumstances<'_> {
     /// Whether the run is so short that more steps are worth more than more pixels.
     fn is_hurried(&self, recipe: &Recipe) -> bool {
         // Roughly, for the default model at the usual side on two cores, or on a GPU.
-        let pictures_a_second = if self.compute.device.is_cuda() { 1000.0 } else { 50.0 };
+        let pictures_a_second = if self.compute.device.is_cuda() { 1000.0 } else { 100.0 };
         let by_time =
             recipe.seconds.map(|seconds| seconds * pictures_a_second / self.train.len() as f64);
         by_time

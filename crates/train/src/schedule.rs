@@ -40,10 +40,10 @@ impl Schedule {
         1.0 - 1.0 / (1.0 + self.average * updates as f64)
     }
 
-    /// `full`, without mosaic at either end of the run. Epochs count from 0.
+    /// What becomes of `full` at this point of the run. Epochs count from 0.
     pub(crate) fn augmentation(&self, full: Augmentation, epoch: usize, done: f64) -> Augmentation {
         if epoch >= self.quiet_epochs && done < 1.0 - self.quiet_ending {
-            full
+            Augmentation { flip_vertical: full.flip_vertical.max(self.upside_down), ..full }
         } else {
             Augmentation { mosaic: 0.0, ..full }
         }
@@ -61,6 +61,17 @@ mod tests {
         for (done, share) in [(0.0, 0.0), (0.1, 0.5), (0.2, 1.0), (0.6, 0.55), (1.0, 0.1)] {
             assert!((schedule.rate_share(done) - share).abs() < 1e-12, "{done}");
         }
+    }
+
+    #[test]
+    fn only_the_middle_of_a_run_has_mosaics_and_pictures_upside_down() {
+        let Recipe { schedule, augmentation, .. } = Recipe::default();
+        for (epoch, done, chance) in [(24, 0.3, 0.0), (25, 0.3, 0.5), (80, 0.8, 0.0)] {
+            let now = schedule.augmentation(augmentation, epoch, done);
+            assert_eq!([now.mosaic, now.flip_vertical], [chance; 2], "epoch {epoch}");
+        }
+        let always = Augmentation { flip_vertical: 0.2, ..augmentation };
+        assert_eq!(schedule.augmentation(always, 0, 0.0).flip_vertical, 0.2);
     }
 
     #[test]

@@ -58,9 +58,11 @@ impl Start {
 
 /// The network that `model` names: a built-in one, or a `.toml`, `.cfg` or `.safetensors` file's.
 pub(crate) fn architecture(model: &str) -> Result<Architecture> {
+    if let Some(architecture) = Architecture::find(model)? {
+        return Ok(architecture);
+    }
     let path = Path::new(model);
     Ok(match ending(path).as_str() {
-        "toml" => Architecture::open(path)?,
         "cfg" => darknet::open_spec(path, None)?.into(),
         "safetensors" => Spec::open(path)?.into(),
         "weights" => return Err(Error::WeightsWithoutCfg(path.into())),

@@ -70,10 +70,13 @@ pub struct Schedule {
     pub final_rate: f64,
     /// The saved weights are an average over about this share of the updates so far.
     pub average: f64,
-    /// The first epochs, which have no mosaic: it only pays once the pictures are familiar.
+    /// The first epochs, which are quiet: they have no mosaic and no `upside_down`, since those
+    /// only pay once the pictures are familiar.
     pub quiet_epochs: usize,
-    /// The last share of the run, in which there is no mosaic.
+    /// The last share of the run, which is quiet too, so that it ends on pictures as they are.
     pub quiet_ending: f64,
+    /// Between the quiet parts, the least chance of a vertical flip.
+    pub upside_down: f32,
     /// Epochs between validations.
     pub validate_every: Option<usize>,
     /// The run ends once this many epochs have passed without a better AP. 0 never ends it early.
@@ -131,6 +134,7 @@ impl Recipe {
             ("schedule.final_rate", Some(schedule.final_rate), 0.0, 1.0),
             ("schedule.average", Some(schedule.average), 0.0, 1.0),
             ("schedule.quiet_ending", Some(schedule.quiet_ending), 0.0, 1.0),
+            ("schedule.upside_down", Some(schedule.upside_down.into()), 0.0, 1.0),
             ("schedule.validate_every", count(schedule.validate_every), 1.0, 1e6),
             ("optimizer.momentum", Some(optimizer.momentum), 0.0, 0.9999),
             ("optimizer.weight_decay", Some(optimizer.weight_decay), 0.0, 10.0),

@@ -46,9 +46,10 @@ impl Default for Recipe {
                 learning_rate: None,
                 warmup: 0.05,
                 final_rate: 0.02,
-                average: 0.1,
+                average: 0.15,
                 quiet_epochs: 25,
                 quiet_ending: 0.2,
+                upside_down: 0.5,
                 validate_every: None,
                 patience: 0,
             },
@@ -61,6 +62,7 @@ impl Default for Recipe {
             augmentation: Augmentation {
                 mosaic: 0.5,
                 scale: [0.67, 1.5],
+                min_visible: 0.6,
                 ..Augmentation::default()
             },
             loss: None,
@@ -89,7 +91,15 @@ impl Recipe {
             ..Augmentation::default()
         };
         let model = format!("{MODEL}-{head}");
-        Some(Self { model, loss: Some(loss), class_balance: 0.0, augmentation, ..Self::default() })
+        let schedule = Schedule { upside_down: 0.0, ..Self::default().schedule };
+        Some(Self {
+            model,
+            loss: Some(loss),
+            class_balance: 0.0,
+            schedule,
+            augmentation,
+            ..Self::default()
+        })
     }
 
     /// The loss that this recipe gives a model with `head`.

@@ -86,6 +86,12 @@ fn resuming_with_other_settings_or_data_names_the_difference() {
         ("train data --device cpu --out run --resume", workshop.read("run/last.safetensors"));
     assert!(workshop.fail(&format!("{resume} --batch 4"), 1).contains("batch was 8 and is now 4"));
     workshop.succeed(resume);
+    let (picture, other) = ("data/images/val/000022.jpg", "data/images/val/000023.jpg");
+    let original = workshop.read(picture);
+    fs::write(workshop.path(picture), workshop.read(other)).unwrap();
+    assert!(workshop.fail(resume, 1).contains("the validation set was 5 pictures"));
+    fs::write(workshop.path(picture), original).unwrap();
+    workshop.succeed(resume);
     fs::write(workshop.path("data/labels/train/000003.txt"), "0 0.5 0.5 0.2 0.2\n").unwrap();
     assert!(workshop.fail(resume, 1).contains("the training set was 21 pictures"));
     assert!(workshop.read("run/last.safetensors") == before);
