@@ -14,8 +14,8 @@ use crate::{Event, Recipe};
 const MOST_LIFT: f64 = 8.0;
 /// The pictures and seconds from which a run on a GPU repays cuDNN's autotuning.
 const LONG_RUN: (usize, f64) = (1_000_000, 600.0);
-/// A run with time for fewer epochs than this trains at the smaller side.
-const HURRIED_EPOCHS: f64 = 50.0;
+/// The input shrinks until there is time for this many epochs, down to the side below.
+const ENOUGH_EPOCHS: f64 = 40.0;
 const HURRIED_SIDE: u32 = 320;
 /// What validating a picture costs, as a share of training on one.
 const VALIDATION_COST: f64 = 0.3;
@@ -45,7 +45,7 @@ impl Circumstances<'_> {
         let usual = architecture.usual_spec();
         // A detector that already knows these classes has learned them at its own size and anchors.
         let goes_on = matches!(origin, Origin::Detector) && usual.classes == classes;
-        let side = if self.is_hurried(&recipe) { HURRIED_SIDE } else { USUAL_SIDE };
+        let side = self.affordable_side(recipe.seconds);
         let input =
             *recipe.size.get_or_insert_with(|| match goes_on || architecture.has_fixed_input() {
                 true => architecture.input(),
@@ -86,16 +86,16 @@ impl Circumstances<'_> {
         Ok((recipe, model))
     }
 
-    /// Whether the run is so short that more steps are worth more than more pixels.
-    fn is_hurried(&self, recipe: &Recipe) -> bool {
+    /// The input's longer side, unless the boxes need more. In a short run, more steps are worth
+    /// more than more pixels.
+    fn affordable_side(&self, seconds: Option<f64>) -> u32 {
         // Roughly, for the default model at the usual side on two cores, or on a GPU.
         let pictures_a_second = if self.compute.device.is_cuda() { 1000.0 } else { 100.0 };
-        let by_time =
-            recipe.seconds.map(|seconds| seconds * pictures_a_second / self.train.len() as f64);
-        by_time
-            .into_iter()
-            .chain(recipe.epochs.map(|epochs| epochs as f64))
-            .any(|epochs| epochs < HURRIED_EPOCHS)
+        seconds.map_or(USUAL_SIDE, |seconds| {
+            let epochs = seconds * pictures_a_second / self.train.len() as f64;
+            let side = f64::from(USUAL_SIDE) * (epochs / ENOUGH_EPOCHS).sqrt();
+            (side as u32).clamp(HURRIED_SIDE, USUAL_SIDE)
+        })
     }
 
     fn choose_schedule(&self, recipe: &mut Recipe) {
