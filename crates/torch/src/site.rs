@@ -90,17 +90,7 @@ impl Site<'_> {
         let [channels, rows, cols] =
             [self.output.channels, self.output.rows, self.output.cols].map(|size| size as i64);
         Ok(match self.node.op {
-            Op::Input { mean, std } => {
-                // A whole row of each, so that the inner loop is longer than three values.
-                let row = |values: [f32; 3]| {
-                    self.place(Tensor::f_from_slice(&values)?.f_repeat([cols, 1])?)
-                };
-                let scale = row(std.map(|std| 1.0 / (255.0 * std)))?;
-                let shift = row([0, 1, 2].map(|channel| -mean[channel] / std[channel]))?;
-                Box::new(move |x, _| {
-                    Ok(shift.f_addcmul(&x[0].f_to_kind(kind)?, &scale)?.f_permute([0, 3, 1, 2])?)
-                })
-            }
+            Op::Input { mean, std } => self.input_scaling(mean, std)?,
             Op::Conv(conv)
                 if conv.groups > 1 && [self.input.channels, conv.filters] == [conv.groups; 2] =>
             {
@@ -153,6 +143,20 @@ impl Site<'_> {
                 Box::new(move |x, mode| Ok(x[0].f_dropout(probability.into(), mode.dropout)?))
             }
         })
+    }
+
+    fn input_scaling(&self, mean: [f32; 3], std: [f32; 3]) -> Result<Function> {
+        let (compute, kind) = (self.compute, self.compute.kind);
+        let scale = std.map(|std| 1.0 / (255.0 * std));
+        let shift = [0, 1, 2].map(|channel| -mean[channel] / std[channel]);
+        let [scales, shifts] = [scale, shift].map(|it| self.place(Tensor::f_from_slice(&it)?));
+        let (scales, shifts) = (scales?, shifts?);
+        Ok(Box::new(move |x, _| {
+            if kernels::suit(compute) && kernels::are_bytes(x[0]) {
+                return kernels::scale_bytes(x[0], scale, shift, kind);
+            }
+            Ok(shifts.f_addcmul(&x[0].f_to_kind(kind)?, &scales)?.f_permute([0, 3, 1, 2])?)
+        }))
     }
 
     fn max_pool(&self, pool: Pool) -> Function {

@@ -43,6 +43,21 @@ unsafe impl Number for f32 {
     }
 }
 
+// SAFETY: it is libtorch's byte.
+unsafe impl Number for u8 {
+    const KIND: Kind = Kind::Uint8;
+
+    #[inline(always)]
+    fn widen(self) -> f32 {
+        self.into()
+    }
+
+    #[inline(always)]
+    fn narrow(value: f32) -> Self {
+        value as u8
+    }
+}
+
 /// The upper half of an f32. Its conversions have no branches, so loops over it vectorize.
 #[repr(transparent)]
 #[derive(Clone, Copy)]

@@ -27,7 +27,7 @@ pub(crate) fn with_depthwise_gradient(
 ) -> Result<Tensor> {
     let (input, kernels) = (x.f_detach()?, weight.f_detach()?);
     with_gradient(y, [x, weight], move |gradient| {
-        typed!(backward(&input, &kernels, gradient, conv))
+        typed!(input.kind(), backward(&input, &kernels, gradient, conv))
     })
 }
 

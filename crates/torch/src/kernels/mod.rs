@@ -4,29 +4,38 @@
 //! last. How work is split never depends on the number of threads, so neither do the results.
 
 mod depthwise;
+mod input;
 mod norm;
 mod pool;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 pub(crate) use depthwise::with_depthwise_gradient;
+pub(crate) use input::{are_bytes, scale_bytes};
 pub(crate) use norm::normalize;
 pub(crate) use pool::{can_halve, halve};
 use tch::{Device, Kind, Tensor};
 
+use crate::device::Compute;
 use crate::error::Result;
 
 /// Whether the kernels can work on `x`.
 pub(crate) fn takes(x: &Tensor) -> bool {
-    x.device() == Device::Cpu && matches!(x.kind(), Kind::Float | Kind::BFloat16) && x.numel() > 0
+    suit(Compute { device: x.device(), kind: x.kind() }) && x.numel() > 0
 }
 
-/// Calls the form of a generic function for the numbers in its first argument.
+/// Whether the kernels run on this device, in this precision.
+pub(crate) fn suit(compute: Compute) -> bool {
+    compute.device == Device::Cpu && matches!(compute.kind, Kind::Float | Kind::BFloat16)
+}
+
+/// Calls the form of a generic function for numbers of `$kind`.
 macro_rules! typed {
-    ($function:ident($x:expr $(, $argument:expr)*)) => {
-        match $x.kind() {
-            tch::Kind::Float => $function::<f32>($x $(, $argument)*),
-            _ => $function::<$crate::bridge::Bf16>($x $(, $argument)*),
+    ($kind:expr, $function:ident($($argument:expr),*)) => {
+        match $kind {
+            tch::Kind::Float => $function::<f32>($($argument),*),
+            _ => $function::<$crate::bridge::Bf16>($($argument),*),
         }
     };
 }

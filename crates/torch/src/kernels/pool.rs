@@ -20,7 +20,7 @@ pub(crate) fn can_halve(x: &Tensor) -> bool {
 
 /// The largest of each 2×2 block. Of equal values, the first gets the gradient.
 pub(crate) fn halve(x: &Tensor) -> Result<Tensor> {
-    typed!(forward(x))
+    typed!(x.kind(), forward(x))
 }
 
 /// Two rows of pixels, in groups of [`LANES`] channels.

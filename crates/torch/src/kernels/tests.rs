@@ -137,6 +137,19 @@ fn pooling_is_libtorchs_with_ties_too() {
 }
 
 #[test]
+fn bytes_are_scaled_in_f32_and_rounded_once() {
+    let bytes = Tensor::arange(3 * 7 * 11 * 3, (Kind::Int64, Device::Cpu))
+        .to_kind(Kind::Uint8)
+        .view([3, 7, 11, 3]);
+    let (scale, shift) = ([0.017_f32, 0.02, 0.3], [-2.1_f32, 0.0, 0.4]);
+    let exact =
+        (&bytes * Tensor::from_slice(&scale) + Tensor::from_slice(&shift)).permute([0, 3, 1, 2]);
+    for (kind, _) in KINDS {
+        assert_eq!(scale_bytes(&bytes, scale, shift, kind).unwrap(), exact.to_kind(kind));
+    }
+}
+
+#[test]
 fn a_nan_is_never_hidden() {
     for (kind, _) in KINDS {
         for corner in 0..4 {
