@@ -41,6 +41,10 @@ pub enum Error {
     UnknownCategory { path: PathBuf, ids: String, known: String },
     #[error("the dataset has no split called {name:?}; it has {}", known.join(", "))]
     NoSuchSplit { name: String, known: Vec<String> },
+    #[error(
+        "only the training pictures were found, which flatter a score; --split train scores them"
+    )]
+    OnlyTrainFound,
     #[error("cannot train on {}: {reason}", path.display())]
     Untrainable { path: PathBuf, reason: &'static str },
     #[error(

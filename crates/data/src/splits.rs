@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::layout::words::split_name;
 use crate::wording::count;
-use crate::{Dataset, Error, Sample, Split};
+use crate::{Dataset, Error, ProblemKind, Sample, Split};
 
 /// One picture in this many is held out when there is no validation split.
 const HOLD_OUT_ONE_IN: usize = 5;
@@ -32,16 +32,27 @@ impl Dataset {
         find(name).or_else(|| find(split_name(name)?))
     }
 
-    /// The split called `name`; by default `val`, else `test`, else the first.
+    /// The split called `name`; by default `val`, else `test`, else the first. That is never
+    /// `train` when pictures outside it are missing, since those may be the ones to score.
     pub fn scoring_split(&self, name: Option<&str>) -> Result<&Split, Error> {
         let found = match name {
             Some(name) => self.split(name),
-            None => self.split("val").or(self.split("test")).or(self.splits.first()),
+            None => match (self.split("val").or(self.split("test")), self.splits.first()) {
+                (None, Some(first)) if first.name == "train" && self.misses_more_than(first) => {
+                    return Err(Error::OnlyTrainFound);
+                }
+                (held_out, first) => held_out.or(first),
+            },
         };
         found.ok_or_else(|| Error::NoSuchSplit {
             name: name.unwrap_or("val").into(),
             known: self.splits.iter().chain(&self.unions).map(|it| it.name.clone()).collect(),
         })
+    }
+
+    fn misses_more_than(&self, split: &Split) -> bool {
+        let kinds = [ProblemKind::MissingPicture, ProblemKind::OrphanLabel];
+        self.problems.iter().filter(|it| kinds.contains(&it.kind)).count() > split.lost.len()
     }
 
     /// The pictures to train and to validate on. A picture of the test split is in neither, unless

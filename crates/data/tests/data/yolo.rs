@@ -1,7 +1,7 @@
 //! YOLO rows, and the files that list them.
 
 use gridsight_data::ProblemKind::{BadLabel, ClippedBox, DuplicateBox, EmptyBox, MissingPicture};
-use gridsight_data::{Dataset, OpenOptions, check};
+use gridsight_data::{Dataset, Error, OpenOptions, check};
 
 use crate::fixture::{CAT, Folder, ROW, boxes, problems, splits};
 
@@ -123,4 +123,17 @@ fn keypoints_are_not_taken_for_polygons() {
     let folder = described("train: train/images\nkpt_shape: [1, 2]\nnames: [cat]");
     folder.write("pets/train/labels/a.txt", "0 0.5 0.5 0.5 0.5 0.1 0.1");
     assert_eq!(boxes(&folder.open("pets")), [CAT]);
+}
+
+#[test]
+fn training_pictures_never_stand_in_for_missing_ones_in_a_score() {
+    let train = [("images/train/a.jpg", ""), ("labels/train/a.txt", ROW)];
+    let yaml = "train: images/train\nval: images/val\nnames: [cat]\n";
+    for rest in [("labels/val/b.txt", ROW), ("data.yaml", yaml)] {
+        let dataset = Folder::with(&[train[0], train[1], rest]).open("");
+        assert!(matches!(dataset.scoring_split(None), Err(Error::OnlyTrainFound)), "{rest:?}");
+        assert!(dataset.scoring_split(Some("train")).is_ok());
+    }
+    let dataset = Folder::with(&[train[0], train[1], ("labels/train/b.txt", ROW)]).open("");
+    assert_eq!(dataset.scoring_split(None).unwrap().lost.len(), 1);
 }
