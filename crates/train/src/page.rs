@@ -23,6 +23,7 @@ pub(crate) struct Page {
     page: TrainingPage,
     /// For each comparison, its validation picture and how that was shrunk.
     compared: Vec<(usize, Placement)>,
+    shows_mosaics: bool,
 }
 
 impl Page {
@@ -48,11 +49,16 @@ impl Page {
             spread.filter_map(|&index| truth(validation, index)).unzip();
         page.comparisons =
             truths.into_iter().map(|truth| Comparison { truth, predictions: Vec::new() }).collect();
-        Self { page, compared }
+        Self { page, compared, shows_mosaics: false }
     }
 
-    /// Takes samples from `batch`, until there are enough.
+    /// Takes samples from `batch`, until there are enough. Those of a run's quiet start give way
+    /// to the first batch with a mosaic.
     pub(crate) fn sample(&mut self, batch: &Batch, source: &dyn Source) -> Result<()> {
+        if !self.shows_mosaics && batch.indices.iter().any(|pictures| pictures.len() > 1) {
+            self.shows_mosaics = true;
+            self.page.augmented.clear();
+        }
         let samples = batch.images.outer_iter().zip(&batch.truths).zip(&batch.indices);
         for ((image, truths), indices) in
             samples.take(AUGMENTED_SAMPLES - self.page.augmented.len())
