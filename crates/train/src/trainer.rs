@@ -94,24 +94,25 @@ impl Trainer {
         let fingerprint =
             |recipe: &Recipe| Fingerprint::new(recipe, compute.precision(), &*train, &*validation);
         let mut started = self.started;
-        let (recipe, model, state, position) = match self.checkpoint(listener)? {
+        let (recipe, fingerprint, model, state, position) = match self.checkpoint(listener)? {
             Some(saved) => {
                 let recipe = self.recipe.completed_by(&saved.recipe);
-                let differences = fingerprint(&recipe).differences(&saved.fingerprint);
+                let fingerprint = fingerprint(&recipe);
+                let differences = fingerprint.differences(&saved.fingerprint);
                 if !differences.is_empty() {
                     return Err(Error::Mismatch(differences));
                 }
-                (recipe, saved.model, Some(saved.tensors), saved.position)
+                (recipe, fingerprint, saved.model, Some(saved.tensors), saved.position)
             }
             None => {
                 let start = Start::open(&self.recipe, listener)?;
                 started += start.downloading;
                 let (recipe, model) = circumstances.choose(&self.recipe, start, listener)?;
-                (recipe, model, None, Position::default())
+                let fingerprint = fingerprint(&recipe);
+                (recipe, fingerprint, model, None, Position::default())
             }
         };
-        let (fingerprint, plan) =
-            (fingerprint(&recipe), Plan::new(recipe, &model, &circumstances)?);
+        let plan = Plan::new(recipe, &model, &circumstances)?;
         let _ = listener(Event::Note(&plan.describe(&model)));
         let mut learner = Learner::new(&model, &plan.learner)?;
         if let Some(state) = state {
