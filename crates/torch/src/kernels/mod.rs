@@ -20,6 +20,9 @@ use tch::{Device, Kind, Tensor};
 use crate::device::Compute;
 use crate::error::Result;
 
+/// Enough values for a job to be worth a thread.
+const LEAST_JOB: usize = 1 << 15;
+
 /// Whether the kernels can work on `x`.
 pub(crate) fn takes(x: &Tensor) -> bool {
     suit(Compute { device: x.device(), kind: x.kind() }) && x.numel() > 0

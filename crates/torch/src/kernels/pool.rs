@@ -2,7 +2,7 @@
 
 use tch::Tensor;
 
-use super::{pixels, planes, shape, takes, typed, vectorized};
+use super::{LEAST_JOB, pixels, planes, shape, takes, typed, vectorized};
 use crate::bridge::{Number, in_parallel, values, with_gradient, written};
 use crate::error::Result;
 use crate::transfer::dims;
@@ -31,16 +31,13 @@ struct Band {
 }
 
 impl Band {
-    /// Enough values for a job to be worth a thread.
-    const LEAST_JOB: usize = 1 << 15;
-
     fn outputs(self) -> usize {
         self.cols / 2 * self.groups
     }
 
     /// The output groups in a job, which is whole bands.
     fn job(self) -> usize {
-        (Self::LEAST_JOB / LANES / 4).next_multiple_of(self.outputs())
+        (LEAST_JOB / LANES / 4).next_multiple_of(self.outputs())
     }
 
     /// Calls `each` with each of the first `count` output groups, and its four input groups.

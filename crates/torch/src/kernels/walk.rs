@@ -2,7 +2,7 @@
 
 use tch::Tensor;
 
-use super::planes;
+use super::{LEAST_JOB, planes};
 use crate::bridge::{Number, in_parallel, written};
 use crate::error::Result;
 
@@ -17,13 +17,12 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    const LEAST_JOB: usize = 1 << 15;
     const MOST_JOBS: usize = 64;
 
     pub(super) fn new(values: usize, channels: usize) -> Self {
         let suits = |run: &usize| *run >= 256 && run.is_multiple_of(64);
         let run = (1..).map(|pixels| pixels * channels).find(suits).unwrap_or(channels);
-        let jobs = (values / Self::LEAST_JOB).clamp(1, Self::MOST_JOBS).next_power_of_two();
+        let jobs = (values / LEAST_JOB).clamp(1, Self::MOST_JOBS).next_power_of_two();
         Self { channels, run, job: values.div_ceil(jobs).next_multiple_of(run), values }
     }
 
