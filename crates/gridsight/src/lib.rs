@@ -15,6 +15,7 @@ pub use gridsight_detect::{Detections, Detector, Device, Precision, Settings, Ti
 #[doc(no_inline)]
 pub use gridsight_geometry::{Detection, ImageSize, Rect};
 
+pub use gridsight_backend as backend;
 pub use gridsight_cpu as cpu;
 pub use gridsight_darknet as darknet;
 pub use gridsight_data as data;
@@ -27,11 +28,13 @@ pub use gridsight_loader as loader;
 pub use gridsight_metrics as metrics;
 pub use gridsight_model as model;
 pub use gridsight_onnx as onnx;
+pub use gridsight_recipe as recipe;
 pub use gridsight_report as report;
 #[cfg(feature = "torch")]
 pub use gridsight_torch as torch;
 #[cfg(feature = "torch")]
 pub use gridsight_train as train;
+pub use gridsight_video as video;
 
 /// Compiles the guide's programs, one of which trains.
 #[cfg(all(doctest, feature = "torch"))]

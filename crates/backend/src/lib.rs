@@ -1,0 +1,1 @@
+//! The interface between detection and whatever runs a network.

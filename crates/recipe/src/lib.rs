@@ -1,0 +1,1 @@
+//! Training settings as plain data, and the choices that complete them.

@@ -1,0 +1,1 @@
+//! Video in and out, through the system's ffmpeg.
