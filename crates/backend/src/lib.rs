@@ -1,1 +1,7 @@
-//! The interface between detection and whatever runs a network.
+#![doc = include_str!("../README.md")]
+
+mod backend;
+mod hardware;
+
+pub use backend::{Backend, BackendError};
+pub use hardware::{Device, ParseError, Precision};

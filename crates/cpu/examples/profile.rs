@@ -4,8 +4,8 @@
 
 use std::time::Duration;
 
+use gridsight_backend::{Backend, Precision};
 use gridsight_cpu::{CpuBackend, Options};
-use gridsight_detect::{Backend, Precision};
 use gridsight_geometry::ImageSize;
 use gridsight_model::Model;
 use ndarray::Array3;

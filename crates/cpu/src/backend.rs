@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use gridsight_detect::{Backend, BackendError};
+use gridsight_backend::{Backend, BackendError};
 use gridsight_model::Model;
 use ndarray::{ArrayView3, ArrayView4};
 use smallvec::SmallVec;

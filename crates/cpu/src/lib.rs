@@ -9,4 +9,5 @@ mod plan;
 
 pub use backend::{CpuBackend, StepProfile};
 pub use error::Error;
+pub use gridsight_backend::{Backend, Precision};
 pub use options::{InstructionSet, Options};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use gridsight_detect::Precision;
+use gridsight_backend::Precision;
 
 use crate::Error;
 use crate::kernels::Processor;

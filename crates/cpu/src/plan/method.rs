@@ -1,6 +1,6 @@
 //! The cheapest way to compute each convolution.
 
-use gridsight_detect::Precision;
+use gridsight_backend::Precision;
 use gridsight_model::Shape;
 
 use super::layer::{Method, Weighted};

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::mem::discriminant;
 
+use gridsight_backend::Precision;
 use gridsight_cpu::{CpuBackend, InstructionSet, Options};
-use gridsight_detect::Precision;
 use gridsight_model::{Activation, Builder, Conv, Model, Op, Pool};
 use ndarray::Axis;
 

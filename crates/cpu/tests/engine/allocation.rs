@@ -1,7 +1,7 @@
 //! A frame allocates nothing, but for the job that rayon needs for each helper.
 
+use gridsight_backend::Backend;
 use gridsight_cpu::{CpuBackend, Options};
-use gridsight_detect::Backend;
 use rayon::ThreadPoolBuilder;
 
 use crate::networks::{noise, random_model};

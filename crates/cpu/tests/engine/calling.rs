@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Barrier};
 
+use gridsight_backend::{Backend, Precision};
 use gridsight_cpu::{CpuBackend, Error, InstructionSet, Options};
-use gridsight_detect::{Backend, Precision};
 use ndarray::{Array4, s};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;

@@ -1,6 +1,6 @@
 //! Seeded random networks, and a way to compare what backends make of them.
 
-use gridsight_detect::Backend;
+use gridsight_backend::Backend;
 use gridsight_encoding::Head;
 use gridsight_geometry::{ImageSize, Overlap, ResizeMode, Size};
 use gridsight_model::Activation::{self, *};
