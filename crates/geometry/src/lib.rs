@@ -15,6 +15,6 @@ pub use annotation::Annotation;
 pub use detection::{Detection, Truth};
 pub use iou::{Overlap, best_iou, iou_matrix};
 pub use nms::{Suppression, nms};
-pub use placement::{Placement, ResizeMode};
+pub use placement::{DEFAULT_PADDING, Placement, ResizeMode};
 pub use rect::{Rect, RelativeBox, Xywh};
 pub use size::{ImageSize, ParseSizeError, Size};

@@ -4,14 +4,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ImageSize, Rect};
 
+/// Every byte of a letterbox's bars, unless a model says otherwise: the nearest to Darknet's 0.5.
+pub const DEFAULT_PADDING: u8 = 128;
+
 /// How a picture is fitted to an input of another shape.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ResizeMode {
     /// Each axis is scaled to fill the input.
     Stretch,
-    /// The picture keeps its shape, and is centred between grey bars.
+    /// The picture keeps its shape, and is centred between bars of padding.
     Letterbox,
+    /// The picture keeps its shape and lies at the top left, as in YOLOX. The padding is below it
+    /// or to its right.
+    TopLeft,
 }
 
 /// The whole pixels of an input that a resized picture covers.
@@ -37,12 +43,16 @@ impl Placement {
         };
         let resized = match mode {
             ResizeMode::Stretch => input,
-            ResizeMode::Letterbox => ImageSize::new(
+            ResizeMode::Letterbox | ResizeMode::TopLeft => ImageSize::new(
                 fit(source.width, input.height, source.height, input.width),
                 fit(source.height, input.width, source.width, input.height),
             ),
         };
-        let (left, top) = ((input.width - resized.width) / 2, (input.height - resized.height) / 2);
+        if mode == ResizeMode::TopLeft {
+            return Self { source, resized, left: 0, top: 0 };
+        }
+        let left = (input.width - resized.width) / 2;
+        let top = (input.height - resized.height) / 2;
         Self { source, resized, left, top }
     }
 

@@ -5,19 +5,11 @@ use std::io::{BufRead, BufReader, Cursor, Seek};
 use std::path::Path;
 
 use gridsight_geometry::ImageSize;
-use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 
 use crate::indexed_tiff::Indexed;
 use crate::resize::Window;
-use crate::{Error, Fault, Picture, jpeg};
-
-/// The most pixels that an encoded picture may hold.
-pub const MAX_PIXELS: usize = 200_000_000;
-/// The most pixels along either side of an encoded picture.
-pub const MAX_SIDE: u32 = 65_535;
-/// The most bytes that a picture may take, as a file or as decoded samples.
-pub const MAX_BYTES: u64 = 1 << 30;
+use crate::{Error, Fault, Header, MAX_BYTES, Picture, jpeg};
 
 const FORMATS: [ImageFormat; 5] =
     [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::WebP, ImageFormat::Bmp, ImageFormat::Tiff];
@@ -29,6 +21,11 @@ pub fn is_picture_name(path: &Path) -> bool {
 
 /// The upright size of the picture at `path`, from its header alone.
 pub fn probe(path: &Path) -> Result<ImageSize, Error> {
+    read_header(path).map(Header::upright_size)
+}
+
+/// The stored size and the orientation of the picture at `path`. No pixels are decoded.
+pub fn read_header(path: &Path) -> Result<Header, Error> {
     let unreadable = |cause| gridsight_files::Error::Read { path: path.into(), cause };
     let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
     let format = format_of(reader.fill_buf().map_err(unreadable)?);
@@ -37,36 +34,7 @@ pub fn probe(path: &Path) -> Result<ImageSize, Error> {
         ImageFormat::Tiff if let Some(indexed) = Indexed::start(&mut reader) => Ok(indexed?.header),
         other => start(reader, other).map(|(header, _)| header),
     });
-    header.map(Header::upright).map_err(|fault| Error::BadFile { path: path.into(), fault })
-}
-
-/// What a file says of its picture before the pixels.
-#[derive(Clone, Copy)]
-pub(crate) struct Header {
-    stored: ImageSize,
-    pub(crate) orientation: Orientation,
-}
-
-impl Header {
-    pub(crate) fn new(stored: ImageSize, orientation: Orientation) -> Result<Self, Fault> {
-        if stored.width.max(stored.height) > MAX_SIDE || stored.pixels() > MAX_PIXELS {
-            return Err(Fault::TooManyPixels(stored));
-        }
-        if stored.pixels() == 0 {
-            return Err(Fault::Undecodable("it has no pixels".to_owned()));
-        }
-        Ok(Self { stored, orientation })
-    }
-
-    pub(crate) fn upright(self) -> ImageSize {
-        use Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
-        match self.orientation {
-            Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH => {
-                ImageSize::new(self.stored.height, self.stored.width)
-            }
-            _ => self.stored,
-        }
-    }
+    header.map_err(|fault| Error::BadFile { path: path.into(), fault })
 }
 
 /// An upright picture, perhaps at a fraction of its size.
@@ -111,7 +79,7 @@ fn decode(bytes: &[u8], needed: &dyn Fn(ImageSize) -> ImageSize) -> Result<Decod
         }
     };
     image.apply_orientation(header.orientation);
-    let full = header.upright();
+    let full = header.upright_size();
     Ok(Decoded { picture: image.into(), window: Window::whole(full), full })
 }
 
@@ -132,7 +100,7 @@ fn start<'a>(
     reader.limits(limits);
     let mut decoder = reader.into_decoder()?;
     let (width, height) = decoder.dimensions();
-    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+    let orientation = decoder.orientation().ok();
     let header = Header::new(ImageSize::new(width, height), orientation)?;
     if decoder.total_bytes() > MAX_BYTES {
         return Err(Fault::TooManyBytes);

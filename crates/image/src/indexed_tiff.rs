@@ -10,7 +10,7 @@ use tiff::decoder::{Decoder, Limits};
 use tiff::tags::Tag;
 
 use crate::Fault;
-use crate::decode::Header;
+use crate::Header;
 
 /// The directory entry that says "palette", little-endian and big-endian, and the place in each
 /// of the byte that makes it "grey".
@@ -40,10 +40,7 @@ impl Indexed {
         let orientation =
             decoder.get_tag_unsigned(Tag::Orientation).ok().and_then(Orientation::from_exif);
         let directory = decoder.ifd_pointer()?.0.try_into().ok()?;
-        let header = Header::new(
-            ImageSize::new(width, height),
-            orientation.unwrap_or(Orientation::NoTransforms),
-        );
+        let header = Header::new(ImageSize::new(width, height), orientation);
         Some(header.map(|header| Self { header, palette, directory }))
     }
 

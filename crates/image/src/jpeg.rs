@@ -8,9 +8,9 @@ use image::{DynamicImage, RgbImage};
 use zune_jpeg::zune_core::options::DecoderOptions;
 use zune_jpeg::{JpegDecoder, JpegScale, SampleRatios};
 
-use crate::decode::{Decoded, Header};
+use crate::decode::Decoded;
 use crate::resize::Window;
-use crate::{Fault, Picture};
+use crate::{Fault, Header, Picture};
 
 /// The scales that can be quicker than a full decode, smallest first.
 const SCALES: [JpegScale; 3] = [JpegScale::Eighth, JpegScale::Quarter, JpegScale::Half];
@@ -26,7 +26,7 @@ pub(crate) fn decode(
     needed: &dyn Fn(ImageSize) -> ImageSize,
 ) -> Result<Decoded, Fault> {
     let (header, mut decoder) = start(Cursor::new(bytes))?;
-    let full = header.upright();
+    let full = header.upright_size();
     let needed = needed(full);
     // Only the full-size transform uses vector instructions. At half scale that outweighs the
     // saving, unless colour is stored at half size and so still goes through it.
@@ -65,7 +65,7 @@ fn start<R: BufRead + Seek>(reader: R) -> Result<(Header, JpegDecoder<R>), Fault
     let (width, height) = decoder.dimensions().unwrap_or_default();
     let orientation = decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif));
     let size = ImageSize::new(width as u32, height as u32);
-    Ok((Header::new(size, orientation.unwrap_or(Orientation::NoTransforms))?, decoder))
+    Ok((Header::new(size, orientation)?, decoder))
 }
 
 /// The width and height of `full` at `scale`, not rounded.

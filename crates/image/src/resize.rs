@@ -6,12 +6,24 @@ use std::marker::PhantomData;
 use fast_image_resize::images::TypedImage;
 use fast_image_resize::pixels::{U8, U8x3, U8x4};
 use fast_image_resize::{FilterType, ImageView, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
-use gridsight_geometry::{ImageSize, Placement, ResizeMode};
+use gridsight_geometry::{DEFAULT_PADDING, ImageSize, Placement, ResizeMode};
 
 use crate::{Frame, PixelFormat};
 
-/// Every byte of a letterbox's bars: the nearest to Darknet's 0.5.
-pub const PADDING: u8 = 128;
+/// How a picture is fitted to an input. A [`ResizeMode`] converts to one with the default padding.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Fitting {
+    /// Where the picture lands.
+    pub mode: ResizeMode,
+    /// Every byte of the input that the picture does not cover.
+    pub padding: u8,
+}
+
+impl From<ResizeMode> for Fitting {
+    fn from(mode: ResizeMode) -> Self {
+        Self { mode, padding: DEFAULT_PADDING }
+    }
+}
 
 /// Resizing is plain bilinear interpolation, which Darknet's models learnt from, unless a side
 /// shrinks by more than this factor. That would skip pixels, so from there on the filter widens.
@@ -41,12 +53,13 @@ impl Window {
 pub fn fit<'a>(
     frame: impl Into<Frame<'a>>,
     input: ImageSize,
-    mode: ResizeMode,
+    fitting: impl Into<Fitting>,
     pixels: &mut [u8],
 ) -> Placement {
     let frame = frame.into();
+    let Fitting { mode, padding } = fitting.into();
     let placement = Placement::new(frame.size(), input, mode);
-    place(frame, Window::whole(frame.size()), placement, input, pixels);
+    place(frame, Window::whole(frame.size()), placement, input, padding, pixels);
     placement
 }
 
@@ -56,6 +69,7 @@ pub(crate) fn place(
     window: Window,
     placement: Placement,
     input: ImageSize,
+    padding: u8,
     pixels: &mut [u8],
 ) {
     assert_eq!(pixels.len(), input.pixels() * 3, "the buffer does not fit an input of {input}");
@@ -63,16 +77,16 @@ pub(crate) fn place(
     let [stride, row, margin] = [input.width, resized.width, left].map(|width| width as usize * 3);
     let (above, rest) = pixels.split_at_mut(top as usize * stride);
     let (band, below) = rest.split_at_mut(resized.height as usize * stride);
-    above.fill(PADDING);
-    below.fill(PADDING);
+    above.fill(padding);
+    below.fill(padding);
     resample(frame, window, resized, &mut band[..resized.pixels() * 3]);
     if row < stride {
         // Bottom first, so that no row lands on one that has yet to move.
         for index in (0..resized.height as usize).rev() {
             let start = index * stride;
             band.copy_within(index * row..(index + 1) * row, start + margin);
-            band[start..start + margin].fill(PADDING);
-            band[start + margin + row..start + stride].fill(PADDING);
+            band[start..start + margin].fill(padding);
+            band[start + margin + row..start + stride].fill(padding);
         }
     }
 }
@@ -80,7 +94,7 @@ pub(crate) fn place(
 /// Stretches a `window` of `frame` over `rgb`, a packed picture of `size`.
 pub(crate) fn resample(frame: Frame<'_>, window: Window, size: ImageSize, rgb: &mut [u8]) {
     if frame.size().pixels() == 0 {
-        return rgb.fill(PADDING);
+        return rgb.fill(DEFAULT_PADDING);
     }
     // Channels are put in order after resizing, when there are usually far fewer pixels.
     match frame.format() {
@@ -201,8 +215,20 @@ mod tests {
             {
                 let inside =
                     (y.wrapping_sub(at.top as usize), x.wrapping_sub(at.left as usize), channel);
-                assert_eq!(byte, resized.view().get(inside).copied().unwrap_or(PADDING));
+                assert_eq!(byte, resized.view().get(inside).copied().unwrap_or(128));
             }
+        }
+    }
+
+    #[test]
+    fn a_top_left_picture_is_padded_with_the_byte_asked_for() {
+        let fitting = Fitting { mode: ResizeMode::TopLeft, padding: 114 };
+        let wide = (ImageSize::new(2, 1), [9, 9, 114, 114]);
+        let tall = (ImageSize::new(1, 2), [9, 114, 9, 114]);
+        for (size, expected) in [wide, tall] {
+            let mut pixels = [0; 12];
+            fit(&Picture::filled(size, [9; 3]), ImageSize::square(2), fitting, &mut pixels);
+            assert_eq!(pixels, expected.map(|grey| [grey; 3]).as_flattened());
         }
     }
 

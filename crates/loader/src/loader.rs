@@ -199,7 +199,7 @@ impl Builder {
         canvas: &mut [u8],
     ) -> Result<Contents, Error> {
         let (mut truths, mut ignored, mut indices) = (Vec::new(), Vec::new(), Vec::new());
-        canvas.fill(gridsight_image::PADDING);
+        canvas.fill(gridsight_geometry::DEFAULT_PADDING);
         for window in windows(input, &limits, random) {
             let other = random.random_range(0..self.source.len());
             let wanted = if indices.is_empty() { own } else { other };

@@ -56,6 +56,12 @@ fn a_letterbox_is_centred_and_keeps_a_pixel() {
     assert_eq!(fit(ImageSize::new(1, 9000)).resized, ImageSize::new(1, 416));
 }
 
+#[test]
+fn a_top_left_placement_has_no_padding_before_it() {
+    let at = Placement::new(ImageSize::new(768, 576), ImageSize::square(416), ResizeMode::TopLeft);
+    assert_eq!((at.resized, at.left, at.top), (ImageSize::new(416, 312), 0, 0));
+}
+
 proptest! {
     #![proptest_config(seeded(256))]
 

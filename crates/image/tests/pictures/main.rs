@@ -57,6 +57,13 @@ fn every_orientation_comes_upright_and_an_invalid_one_means_none() {
         assert_eq!(probe(&path).unwrap(), picture.size());
         let corner = [(bottom * (height - 1)) as usize, (right * (width - 1)) as usize, 0];
         assert!(picture.view()[corner] > 200, "orientation {orientation}");
+
+        let header = gridsight_image::read_header(&path).unwrap();
+        assert_eq!(header.stored_size(), ImageSize::new(64, 32));
+        let mut patch = Picture::filled(picture.size(), [60; 3]);
+        let turned = header.to_upright([0.0, 0.0, 48.0, 8.0].into());
+        draw::fill(&mut patch, turned.into(), [250; 3], 1.0);
+        assert!(mean_difference(patch.bytes(), picture.bytes()) < 1.0, "orientation {orientation}");
     }
 }
 

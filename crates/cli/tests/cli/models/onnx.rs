@@ -57,6 +57,6 @@ notes = {key: json.loads(text) for key, text in session.get_modelmeta().custom_m
 print(head.name, head.shape, notes['classes'][2], notes['preprocessing']['padding'])
 print(len(notes['heads'][0]['layout']['anchors']), notes['preprocessing']['resize'])";
     let printed = output_of(peer("python").args(["-c", program]).arg(model.with_extension("onnx")));
-    let padding = gridsight::image::PADDING;
+    let padding = gridsight::geometry::DEFAULT_PADDING;
     assert_eq!(printed, format!("head0 ['batch', 40, 3, 5] cicada {padding}\n5 letterbox\n"));
 }
