@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
-use rayon::prelude::*;
 
 use crate::layout::member::Member;
 use crate::wording::count;
-use crate::{Dataset, Error, Format, ImageId, Problem, Sample, Split, limits};
+use crate::{Dataset, Error, Format, Problem, Sample, Split, limits};
 
 /// The split of a picture that nothing assigns to one.
 pub(crate) const UNDIVIDED: &str = "all";
@@ -18,6 +17,8 @@ pub(crate) const UNDIVIDED: &str = "all";
 pub(crate) struct Log {
     pub(crate) problems: Vec<Problem>,
     pub(crate) notes: Vec<String>,
+    /// The label files, lists and descriptions that were read.
+    pub(crate) files: Vec<PathBuf>,
 }
 
 impl Log {
@@ -87,16 +88,10 @@ pub(crate) fn assemble(
     let mut splits: BTreeMap<&str, Split> = BTreeMap::new();
     for part in parts {
         let renumbered = classes.include(&part.classes);
-        let is_unchanged = renumbered.iter().copied().eq(0..renumbered.len());
         let ids = part.classes.iter().zip(&renumbered);
         let ids: Vec<_> = ids.filter_map(|((id, _), &class)| Some(((*id)?, class))).collect();
         for (name, mut split) in part.splits {
-            if !is_unchanged {
-                let samples = split.samples.iter_mut().chain(&mut split.lost);
-                for annotation in samples.flat_map(|sample| &mut sample.annotations) {
-                    annotation.class_id = renumbered[annotation.class_id];
-                }
-            }
+            split.renumber_classes(&renumbered);
             if format == Format::Coco {
                 dataset.split_categories.push((name.into(), ids.clone()));
             }
@@ -117,15 +112,15 @@ pub(crate) fn assemble(
     splits.retain(|_, split| !split.samples.is_empty());
     let union = settle_trainval(&mut splits);
     settle_undivided(&mut splits, &mut log);
-    let finish =
-        |(name, split): (&str, Split)| put_in_order(root, Split { name: name.into(), ..split });
-    dataset.unions = union.map(|union| finish(("trainval", union))).into_iter().collect();
-    dataset.splits = splits.into_iter().map(finish).collect();
-    let rank = |name: &str| ["test", "val", "train"].iter().position(|known| *known == name);
-    dataset.splits.sort_by_key(|split| std::cmp::Reverse(rank(&split.name)));
+    let named = |(name, split): (&str, Split)| Split { name: name.into(), ..split };
+    dataset.unions.extend(union.map(|union| named(("trainval", union))));
+    dataset.splits = splits.into_iter().map(named).collect();
+    dataset.put_in_order();
 
     log.problems.sort_by_key(|problem| problem.kind);
-    (dataset.problems, dataset.notes) = (log.problems, log.notes);
+    dataset.problems = log.problems;
+    dataset.notes = log.notes;
+    dataset.other_files = log.files;
     Ok(dataset)
 }
 
@@ -188,20 +183,4 @@ fn settle_undivided(splits: &mut BTreeMap<&str, Split>, log: &mut Log) {
         log.note(format!("the split called {name} is the {pictures} that no split lists"));
         splits.insert(name, rest);
     }
-}
-
-/// Sorts by id, after giving pictures that share one their paths as ids.
-fn put_in_order(root: &Path, mut split: Split) -> Split {
-    let samples = &mut split.samples;
-    if !samples.is_sorted_by(|a, b| a.id < b.id) {
-        samples.par_sort_by(|a, b| a.id.cmp(&b.id));
-        for namesakes in samples.chunk_by_mut(|a, b| a.id == b.id).filter(|run| run.len() > 1) {
-            for sample in namesakes {
-                let path = sample.path.strip_prefix(root).unwrap_or(&sample.path);
-                sample.id = ImageId::Text(path.to_string_lossy().into());
-            }
-        }
-        samples.par_sort_by(|a, b| a.id.cmp(&b.id));
-    }
-    split
 }

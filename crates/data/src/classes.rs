@@ -29,26 +29,11 @@ pub struct ClassMatch {
 /// Position is used only if one side has no names (its classes are called `0`, `1`, ...) and both
 /// have equally many, and a note then says so. It is an error if nothing matches.
 pub fn match_classes(model: &[String], dataset: &[String]) -> Result<ClassMatch, Error> {
-    let mut to_dataset = vec![None; model.len()];
+    let to_dataset = match_by_name(model, dataset);
     let mut taken = vec![false; dataset.len()];
-    for exact in [true, false] {
-        let key = |name: &String| if exact { name.clone() } else { loosely(name) };
-        let mut groups: HashMap<String, [Vec<usize>; 2]> = HashMap::default();
-        for (index, name) in model.iter().enumerate().filter(|it| to_dataset[it.0].is_none()) {
-            groups.entry(key(name)).or_default()[0].push(index);
-        }
-        for (index, name) in dataset.iter().enumerate().filter(|it| !taken[it.0]) {
-            groups.entry(key(name)).or_default()[1].push(index);
-        }
-        for [ours, theirs] in groups.into_values() {
-            if exact || (ours.len(), theirs.len()) == (1, 1) {
-                for (from, to) in ours.into_iter().zip(theirs) {
-                    (to_dataset[from], taken[to]) = (Some(to), true);
-                }
-            }
-        }
+    for &class in to_dataset.iter().flatten() {
+        taken[class] = true;
     }
-
     if !taken.contains(&true) {
         if model.len() != dataset.len() || !(is_numbered(model) || is_numbered(dataset)) {
             return Err(Error::NoCommonClass { model: some_of(model), dataset: some_of(dataset) });
@@ -67,12 +52,38 @@ pub fn match_classes(model: &[String], dataset: &[String]) -> Result<ClassMatch,
     Ok(ClassMatch { to_dataset, notes: notes.into_iter().flatten().collect() })
 }
 
+/// For each of `ours`, the one of `theirs` that has its name.
+pub(crate) fn match_by_name(ours: &[String], theirs: &[String]) -> Vec<Option<usize>> {
+    let mut matches = vec![None; ours.len()];
+    let mut taken = vec![false; theirs.len()];
+    for exact in [true, false] {
+        let key = |name: &String| if exact { name.clone() } else { loosely(name) };
+        let mut groups: HashMap<String, [Vec<usize>; 2]> = HashMap::default();
+        for (index, name) in ours.iter().enumerate().filter(|(at, _)| matches[*at].is_none()) {
+            groups.entry(key(name)).or_default()[0].push(index);
+        }
+        for (index, name) in theirs.iter().enumerate().filter(|(at, _)| !taken[*at]) {
+            groups.entry(key(name)).or_default()[1].push(index);
+        }
+        for [sources, targets] in groups.into_values() {
+            if exact || (sources.len() == 1 && targets.len() == 1) {
+                for (from, to) in sources.into_iter().zip(targets) {
+                    matches[from] = Some(to);
+                    taken[to] = true;
+                }
+            }
+        }
+    }
+    matches
+}
+
 fn loosely(name: &str) -> String {
     let name = name.to_lowercase().replace([' ', '_', '-', '/'], "");
     SYNONYMS.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| (*new).into())
 }
 
-fn is_numbered(names: &[String]) -> bool {
+/// Whether the classes are only called `0`, `1`, ...
+pub(crate) fn is_numbered(names: &[String]) -> bool {
     names.iter().enumerate().all(|(index, name)| *name == index.to_string())
 }
 

@@ -1,11 +1,12 @@
 //! A dataset in memory, whatever format it came from.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use foldhash::HashMap;
 use gridsight_geometry::{Annotation, ImageSize, Truth};
+use rayon::prelude::*;
 
 use crate::{Error, ImageId, Problem};
 
@@ -33,6 +34,8 @@ pub struct Dataset {
     pub(crate) unions: Vec<Split>,
     /// For each split whose COCO file numbers the classes in its own way: id and class.
     pub(crate) split_categories: Vec<(String, Vec<(i64, usize)>)>,
+    /// Its files that are not the pictures of samples.
+    pub(crate) other_files: Vec<PathBuf>,
 }
 
 /// A named part of a dataset.
@@ -61,6 +64,35 @@ pub struct Sample {
     pub annotations: Vec<Annotation>,
 }
 
+impl Split {
+    /// Replaces each class `c` by `class_ids[c]`.
+    pub(crate) fn renumber_classes(&mut self, class_ids: &[usize]) {
+        if class_ids.iter().copied().eq(0..class_ids.len()) {
+            return;
+        }
+        let samples = self.samples.iter_mut().chain(&mut self.lost);
+        for annotation in samples.flat_map(|sample| &mut sample.annotations) {
+            annotation.class_id = class_ids[annotation.class_id];
+        }
+    }
+
+    /// Sorts by id, after giving pictures that share one their paths below `root` as ids.
+    pub(crate) fn put_in_order(&mut self, root: &Path) {
+        let samples = &mut self.samples;
+        if samples.is_sorted_by(|a, b| a.id < b.id) {
+            return;
+        }
+        samples.par_sort_by(|a, b| a.id.cmp(&b.id));
+        for namesakes in samples.chunk_by_mut(|a, b| a.id == b.id).filter(|run| run.len() > 1) {
+            for sample in namesakes {
+                let path = sample.path.strip_prefix(root).unwrap_or(&sample.path);
+                sample.id = ImageId::Text(path.to_string_lossy().into());
+            }
+        }
+        samples.par_sort_by(|a, b| a.id.cmp(&b.id));
+    }
+}
+
 impl Sample {
     /// The boxes to train on: clipped, and without crowds or empty boxes.
     pub fn truths(&self) -> impl Iterator<Item = Truth> {
@@ -84,6 +116,40 @@ impl Dataset {
             let path = sample.path.as_os_str();
             (!divided || *first_split.entry(path).or_insert(at) == at).then_some(sample)
         })
+    }
+
+    /// Every picture, label file, list and description of the dataset, whether it is used or not:
+    /// the files that no output may replace. Some may come twice, or be missing.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let pictures = self.all_samples().map(|sample| &sample.path);
+        self.other_files.iter().chain(pictures).map(PathBuf::as_path)
+    }
+
+    /// The samples of every split, lost or not.
+    fn all_samples(&self) -> impl Iterator<Item = &Sample> {
+        self.splits.iter().flat_map(|split| split.samples.iter().chain(&split.lost))
+    }
+
+    /// Puts the splits, and the samples in each, in the order that their fields promise.
+    pub(crate) fn put_in_order(&mut self) {
+        for split in self.splits.iter_mut().chain(&mut self.unions) {
+            split.put_in_order(&self.root);
+        }
+        let usual = ["train", "val", "test"];
+        let rank = |name: &str| usual.iter().position(|it| *it == name).unwrap_or(usual.len());
+        self.splits.sort_by_key(|split| rank(&split.name));
+    }
+
+    /// Fails if a box's class is not among the classes, as can be in a dataset built by hand.
+    pub(crate) fn require_known_classes(&self) -> Result<(), Error> {
+        let classes = self.classes.len();
+        for sample in self.all_samples() {
+            if let Some(stray) = sample.annotations.iter().find(|it| it.class_id >= classes) {
+                let message = format!("a box has class {}, of only {classes}", stray.class_id);
+                return Err(Error::invalid(&sample.path, None, message));
+            }
+        }
+        Ok(())
     }
 
     /// Fails if any label could not be read, naming the first.

@@ -11,6 +11,7 @@ mod error;
 #[doc(hidden)]
 pub mod fuzzing;
 mod id;
+mod join;
 mod layout;
 pub mod limits;
 mod open;

@@ -102,6 +102,10 @@ fn read(path: &Path, options: &OpenOptions, need: Pictures) -> Result<Dataset, E
     let (mut parts, mut log) = (Vec::new(), Log::default());
     for source in &site.sources {
         match source {
+            Source::Manifest(file) => log.files.push(file.clone()),
+            Source::Files { files, .. } => log.files.extend_from_slice(files),
+        }
+        match source {
             Source::Manifest(file) => parts.push(yolo::listed::read(file, &request, &mut log)?),
             Source::Files { format, root, files } => match format {
                 Format::Voc => parts.push(voc::read::read(root, files, &request, &mut log)?),

@@ -60,6 +60,7 @@ pub(crate) fn read(file: &Path, request: &Request, log: &mut Log) -> Result<Part
         let sought = format!(".txt files in {}", listed(folders));
         return Err(Error::NoLabels { path: file.into(), sought });
     }
+    log.files.extend_from_slice(&labels);
     report_unpaired(&pairing, log);
     if manifest.names.is_empty() {
         manifest.names = names::common(bases[0], &labels)?.names;

@@ -3,6 +3,7 @@
 mod coco;
 mod convert;
 mod fixture;
+mod join;
 mod layouts;
 mod reference;
 mod results;
