@@ -7,7 +7,6 @@ mod error;
 mod loader;
 mod source;
 mod stream;
-mod survey;
 mod tile;
 mod warp;
 
@@ -16,4 +15,3 @@ pub use error::{Error, Unreadable};
 pub use loader::{Batch, Loader, Request, Settings};
 pub use source::{Samples, Source, SourceError};
 pub use stream::Stream;
-pub use survey::{USUAL_SIDE, box_shapes, choose_input};

@@ -234,12 +234,3 @@ fn a_setting_out_of_range_is_named() {
     assert_eq!(reversed.to_string(), "`scale[1]` is 1, but must be from 2 to 16");
     assert!(Augmentation { mosaic: f32::NAN, ..wild() }.validate().is_err());
 }
-
-#[test]
-fn the_input_and_box_shapes_follow_the_source() {
-    let source = Boxes::new(3, &[]);
-    let chosen = gridsight_loader::choose_input(&*source, 32, ResizeMode::Letterbox, 320);
-    assert_eq!(chosen, ImageSize::new(128, 96), "no larger than the pictures");
-    let shapes = gridsight_loader::box_shapes(&*source, INPUT, ResizeMode::Letterbox);
-    assert_eq!((shapes, source.reads.load(Relaxed)), (vec![[20.0, 15.0].into(); 3], 0));
-}

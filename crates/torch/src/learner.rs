@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use gridsight_geometry::{Rect, Truth};
 use gridsight_model::{Model, Op};
+use gridsight_recipe::{Freezing, LossSettings, OptimizerSettings};
 use ndarray::{ArrayD, ArrayView4};
 use tch::{Device, Kind, Tensor};
 
@@ -12,9 +13,9 @@ use crate::bridge::call;
 use crate::device::Compute;
 use crate::error::{Error, Result};
 use crate::group::Group;
-use crate::loss::{Loss, LossSettings, Targets};
-use crate::network::{Freezing, Network};
-use crate::optimizer::{Optimizer, OptimizerSettings};
+use crate::loss::{Loss, Targets};
+use crate::network::Network;
+use crate::optimizer::Optimizer;
 use crate::replay::Replay;
 use crate::transfer::{array, expect_shape, tensor};
 

@@ -21,10 +21,13 @@ mod transfer;
 pub use backend::TorchBackend;
 pub use device::{Compute, select_device};
 pub use error::Error;
+#[doc(no_inline)]
+pub use gridsight_recipe::{
+    Algorithm, BoxLoss, Freezing, LossSettings, OptimizerSettings, Penalty,
+};
 pub use group::{Group, Launch};
 pub use learner::{Learner, LearnerSettings, Outcome};
-pub use loss::{BoxLoss, Loss, LossSettings, Penalty, Targets, Terms};
-pub use network::{Freezing, Network};
-pub use optimizer::{Algorithm, OptimizerSettings};
+pub use loss::{Loss, Targets, Terms};
+pub use network::Network;
 /// The tch that this crate is built on. A program can hold only one.
 pub use tch;

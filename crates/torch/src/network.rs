@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use gridsight_model::{Model, Parameter, Role};
+use gridsight_recipe::Freezing;
 use tch::{Kind, Tensor};
 
 use crate::bridge::{call, list};
@@ -19,15 +20,6 @@ use crate::transfer::{array, dims, tensor};
 
 /// Each tensor starts at a multiple of this many values, as cuDNN's fast kernels require.
 const ALIGNMENT: usize = 64;
-
-/// What stays as it is in training.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub struct Freezing {
-    /// How many of the graph's first nodes do not learn. They run as fast as in inference.
-    pub nodes: usize,
-    /// Whether batch norm keeps to its stored statistics. Its scales and shifts still learn.
-    pub statistics: bool,
-}
 
 /// Where a parameter lies in the flat tensor.
 struct Place {

@@ -1,6 +1,6 @@
 //! AdamW and SGD, as libtorch's fused kernels over a network's flat values.
 
-use serde::{Deserialize, Serialize};
+use gridsight_recipe::{Algorithm, OptimizerSettings};
 use tch::{Kind, Tensor};
 
 use crate::bridge::{call, list};
@@ -9,30 +9,6 @@ use crate::network::Network;
 
 const ADAM_BETA2: f64 = 0.999;
 const ADAM_EPSILON: f64 = 1e-8;
-
-/// The rule that turns gradients into changes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Algorithm {
-    /// Adam with decoupled weight decay.
-    AdamW,
-    /// Gradient descent with momentum, as Darknet has it.
-    Sgd,
-}
-
-/// How weights follow their gradients.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct OptimizerSettings {
-    /// The rule.
-    pub algorithm: Algorithm,
-    /// SGD's momentum, or Adam's β₁.
-    pub momentum: f64,
-    /// Applies to kernels only.
-    pub weight_decay: f64,
-    /// A longer gradient is scaled down to this length. 0 sets no limit.
-    pub max_gradient_norm: f64,
-}
 
 pub(crate) struct Optimizer {
     settings: OptimizerSettings,

@@ -21,8 +21,8 @@ pub enum Error {
     CfgWithoutWeights(PathBuf),
     #[error("none of the first weights fits a layer of {0}")]
     NothingFits(String),
-    #[error("the training pictures have no usable box")]
-    NoBoxes,
+    #[error(transparent)]
+    Plan(#[from] gridsight_recipe::Error),
     #[error("the training and validation sets name different classes")]
     DifferentClasses,
     #[error("{} holds an earlier run; carry it on with --resume, or choose another --out", .0.display())]

@@ -1,7 +1,6 @@
 //! Choosing what a recipe leaves open, from the data and the device.
 
-use gridsight_encoding::fit_anchors;
-use gridsight_loader::{Source, USUAL_SIDE, box_shapes, choose_input};
+use gridsight_loader::Source;
 use gridsight_model::{Model, transfer};
 use gridsight_torch::{Algorithm, Compute, Freezing, LearnerSettings};
 
@@ -14,9 +13,6 @@ use crate::{Event, Recipe};
 const MOST_LIFT: f64 = 8.0;
 /// The pictures and seconds from which a run on a GPU repays cuDNN's autotuning.
 const LONG_RUN: (usize, f64) = (1_000_000, 600.0);
-/// The input shrinks until there is time for this many epochs, down to the side below.
-const ENOUGH_EPOCHS: f64 = 40.0;
-const HURRIED_SIDE: u32 = 320;
 /// What validating a picture costs, as a share of training on one.
 const VALIDATION_COST: f64 = 0.3;
 /// The share of a run that validation may take.
@@ -45,30 +41,21 @@ impl Circumstances<'_> {
         let usual = architecture.usual_spec();
         // A detector that already knows these classes has learned them at its own size and anchors.
         let goes_on = matches!(origin, Origin::Detector) && usual.classes == classes;
-        let side = self.affordable_side(recipe.seconds);
-        let input =
-            *recipe.size.get_or_insert_with(|| match goes_on || architecture.has_fixed_input() {
-                true => architecture.input(),
-                false => choose_input(self.train, architecture.stride(), usual.resize, side),
-            });
-        let shapes = box_shapes(self.train, input, usual.resize);
-        if shapes.is_empty() {
-            return Err(Error::NoBoxes);
+        let mut context = gridsight_recipe::Context::new(self.train);
+        context.on_gpu = self.compute.device.is_cuda();
+        if goes_on {
+            context.first_weights =
+                gridsight_recipe::FirstWeights::Detector { shares_classes: true, loss: None };
         }
+        let Recipe { size, seconds, seed, fit_anchors, .. } = recipe;
+        let choices =
+            gridsight_recipe::Recipe { size, seconds, seed, fit_anchors, ..Default::default() };
+        let spec = choices.choose_network(&architecture, &context)?.spec;
+        recipe.size = Some(spec.input);
+        recipe.fit_anchors.get_or_insert(!goes_on);
         let mut note = |text: String| {
             let _ = listener(Event::Note(&text));
         };
-        let mut anchors = Vec::new();
-        if *recipe.fit_anchors.get_or_insert(!goes_on) && architecture.anchor_count() > 0 {
-            let fit = fit_anchors(&shapes, architecture.anchor_count(), 0);
-            note(format!(
-                "fitted {} anchors, with a mean IoU of {:.2}",
-                fit.anchors.len(),
-                fit.mean_iou
-            ));
-            anchors = fit.anchors;
-        }
-        let spec = architecture.spec(classes.into(), input, Some(&anchors))?;
         let (model, layers) = transfer(&weights, &spec, recipe.seed.into())?;
         note(match &origin {
             Origin::Random => "starting from random weights".into(),
@@ -84,18 +71,6 @@ impl Circumstances<'_> {
         recipe.loss = Some(recipe.loss_for(&spec.graph.outputs()[0].head));
         self.choose_schedule(&mut recipe);
         Ok((recipe, model))
-    }
-
-    /// The input's longer side, unless the boxes need more. In a short run, more steps are worth
-    /// more than more pixels.
-    fn affordable_side(&self, seconds: Option<f64>) -> u32 {
-        // Roughly, for the default model at the usual side on two cores, or on a GPU.
-        let pictures_a_second = if self.compute.device.is_cuda() { 1000.0 } else { 100.0 };
-        seconds.map_or(USUAL_SIDE, |seconds| {
-            let epochs = seconds * pictures_a_second / self.train.len() as f64;
-            let side = f64::from(USUAL_SIDE) * (epochs / ENOUGH_EPOCHS).sqrt();
-            (side as u32).clamp(HURRIED_SIDE, USUAL_SIDE)
-        })
     }
 
     fn choose_schedule(&self, recipe: &mut Recipe) {

@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 
 use gridsight::ImageSize;
-use gridsight::encoding::{AnchorFit, fit_anchors};
+use gridsight::encoding::AnchorFit;
 use gridsight::geometry::{ResizeMode, Size};
-use gridsight::loader::{Samples, USUAL_SIDE, box_shapes, choose_input};
+use gridsight::loader::Samples;
+use gridsight::recipe::{Context, Recipe};
 
 use crate::data_args::DataArgs;
 
@@ -26,9 +27,9 @@ pub(crate) struct Args {
     /// Stretch pictures to the input, as most Darknet cfgs do, instead of letterboxing them
     #[arg(long)]
     stretch: bool,
-    /// Another seed starts the clustering elsewhere
+    /// Decides the clustering and any held-out pictures, as in train
     #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
+    seed: u32,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -37,26 +38,26 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let dataset = args.data.open_labels()?;
     dataset.require_readable_labels()?;
-    let train = dataset.training_splits(0)?.train;
+    let train = dataset.training_splits(args.seed.into())?.train;
+    let boxes: usize = train.samples.iter().map(|sample| sample.truths().count()).sum();
     let source = Samples::new(dataset.classes, train.samples);
     let resize = if args.stretch { ResizeMode::Stretch } else { ResizeMode::Letterbox };
-    let input = args.size.unwrap_or_else(|| choose_input(&source, STRIDE, resize, USUAL_SIDE));
-    let shapes = box_shapes(&source, input, resize);
-    anyhow::ensure!(!shapes.is_empty(), "{} has no training box", args.data.data.display());
-    let fit = fit_anchors(&shapes, args.count.into(), args.seed);
+    let recipe = Recipe { size: args.size, seed: args.seed, ..Recipe::default() };
+    let input = recipe.choose_input(STRIDE, resize, &Context::new(&source));
+    let fit = recipe.choose_anchors(args.count.into(), input, resize, &source)?;
 
     let mut out = io::stdout().lock();
     let AnchorFit { anchors, mean_iou, unfitted } = &fit;
     if args.json {
         let report = serde_json::json!({
-            "size": input, "boxes": shapes.len(),
+            "size": input, "boxes": boxes,
             "anchors": anchors, "mean_iou": mean_iou, "unfitted": unfitted,
         });
         return Ok(writeln!(out, "{report}")?);
     }
     let list =
         |write: fn(&Size) -> String| anchors.iter().map(write).collect::<Vec<_>>().join(", ");
-    writeln!(out, "Boxes      {} of the training pictures, at an input of {input}", shapes.len())?;
+    writeln!(out, "Boxes      {boxes} of the training pictures, at an input of {input}")?;
     writeln!(out, "Mean IoU   {mean_iou:.3}, of each box with its best anchor")?;
     writeln!(
         out,

@@ -3,16 +3,15 @@
 //! Only objectness is computed for every slot. Boxes and classes are computed for positives alone.
 
 mod boxes;
-mod settings;
 mod slots;
 mod targets;
 
 use gridsight_encoding::{BoxCoding, ClassActivation, Layout, Level};
 use gridsight_geometry::{Rect, Truth};
+use gridsight_recipe::{BoxLoss, LossSettings, Penalty};
 use tch::{Device, Kind, Reduction, Tensor};
 
 use self::boxes::Boxes;
-pub use self::settings::{BoxLoss, LossSettings, Penalty};
 use self::slots::Slots;
 use self::targets::Capacity;
 pub use self::targets::Targets;

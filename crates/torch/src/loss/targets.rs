@@ -2,9 +2,9 @@
 
 use gridsight_encoding::{Level, Slot, assign};
 use gridsight_geometry::{Rect, Truth};
+use gridsight_recipe::LossSettings;
 use tch::Tensor;
 
-use super::settings::LossSettings;
 use super::slots::Slots;
 use crate::error::{Error, Result};
 use crate::transfer::dims;

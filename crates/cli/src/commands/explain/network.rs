@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::anyhow;
 use gridsight::data::Dataset;
-use gridsight::encoding::{Explanation, Predictions, fit_anchors};
+use gridsight::encoding::{Explanation, Predictions};
 use gridsight::image::Picture;
-use gridsight::loader::{Samples, USUAL_SIDE, box_shapes, choose_input};
+use gridsight::loader::Samples;
 use gridsight::model::{Architecture, Spec};
+use gridsight::recipe::{Context, Recipe};
 use gridsight::{Detector, ImageSize, ModelOptions};
 
 use crate::Usage;
@@ -61,12 +62,8 @@ impl NetworkArgs {
     fn fitted(&self, architecture: &Architecture, dataset: &Dataset) -> anyhow::Result<Spec> {
         let source =
             Samples::new(dataset.classes.clone(), dataset.training_splits(0)?.train.samples);
-        let resize = architecture.usual_spec().resize;
-        let input = self.size.or(architecture.has_fixed_input().then(|| architecture.input()));
-        let input = input
-            .unwrap_or_else(|| choose_input(&source, architecture.stride(), resize, USUAL_SIDE));
-        let fit = fit_anchors(&box_shapes(&source, input, resize), architecture.anchor_count(), 0);
-        Ok(architecture.spec(dataset.classes.clone(), input, Some(&fit.anchors))?)
+        let recipe = Recipe { size: self.size, ..Recipe::default() };
+        Ok(recipe.choose_network(architecture, &Context::new(&source))?.spec)
     }
 }
 

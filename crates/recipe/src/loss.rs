@@ -1,7 +1,11 @@
 //! The independent choices that make up a YOLO loss, and each version's.
 
-use gridsight_encoding::Assignment;
+use gridsight_encoding::{Assignment, ClassActivation, Head, Layout};
+use gridsight_model::Model;
 use serde::{Deserialize, Serialize};
+
+/// The key of a model's origin that holds its loss, as JSON.
+const ORIGIN_KEY: &str = "training.loss";
 
 /// How a positive's box is compared with its truth.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +68,24 @@ pub struct LossSettings {
 }
 
 impl LossSettings {
+    /// The default for heads with anchors.
+    pub const DEFAULT: Self = Self {
+        boxes: BoxLoss::Ciou,
+        favour_small_boxes: false,
+        objectness: Penalty::CrossEntropy,
+        iou_as_objectness: true,
+        ignore_iou: 1.0,
+        classes: Penalty::CrossEntropy,
+        box_weight: 8.0,
+        object_weight: 1.0,
+        no_object_weight: 1.0,
+        class_weight: 1.0,
+        scale_with_classes: true,
+        anchor_pull_images: 0,
+        truth_balance: 1.0,
+        assignment: Assignment::NEIGHBOURS,
+    };
+
     /// The YOLOv1 paper's loss.
     pub const V1: Self = Self {
         boxes: BoxLoss::Squared,
@@ -118,4 +140,25 @@ impl LossSettings {
         assignment: Assignment::V4,
         ..Self::V3
     };
+
+    /// The default for a model with `head`.
+    pub fn for_head(head: &Head) -> Self {
+        match (&head.layout, head.class_activation) {
+            (Layout::Cellwise { .. }, _) => Self::V1,
+            (Layout::Anchored { .. }, ClassActivation::Identity) => {
+                Self { classes: Penalty::Squared, ..Self::DEFAULT }
+            }
+            (Layout::Anchored { .. }, _) => Self::DEFAULT,
+        }
+    }
+
+    /// The loss and assignment that `model` was trained with; `None` if its file does not say.
+    pub fn recorded_in(model: &Model) -> Option<Self> {
+        serde_json::from_str(model.origin().get(ORIGIN_KEY)?).ok()
+    }
+
+    /// The key and value in a model's origin that [`Self::recorded_in`] reads.
+    pub fn origin_entry(&self) -> (String, String) {
+        (ORIGIN_KEY.into(), serde_json::to_string(self).expect("every setting has a JSON form"))
+    }
 }

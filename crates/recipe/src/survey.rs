@@ -1,19 +1,23 @@
 //! What a source's sizes say about the input and anchors that suit it. No picture is read.
 
 use gridsight_geometry::{ImageSize, Placement, ResizeMode, Size};
-
-use crate::Source;
+use gridsight_loader::Source;
 
 /// The least longer side of an input, for a run that has the time.
-pub const USUAL_SIDE: u32 = 448;
+pub(crate) const USUAL_SIDE: u32 = 448;
 /// The greatest longer side that small boxes can call for.
 const GREATEST_SIDE: u32 = 640;
 /// The input grows until nine boxes in ten are at least this many pixels across.
 const SMALL_BOX: f32 = 16.0;
 
-/// The input to train at if none is asked for: the pictures' own shape, with a longer side of
-/// `least` or what their small boxes need, and no larger than they are. Its sides are multiples of `stride`.
-pub fn choose_input(source: &dyn Source, stride: u32, resize: ResizeMode, least: u32) -> ImageSize {
+/// An input of the pictures' own shape, with a longer side of `least` or what their small boxes
+/// need, and no larger than they are. Its sides are multiples of `stride`.
+pub(crate) fn input_for_boxes(
+    source: &dyn Source,
+    stride: u32,
+    resize: ResizeMode,
+    least: u32,
+) -> ImageSize {
     let greatest = GREATEST_SIDE.max(least);
     let shapes = box_shapes(source, input_for(source, greatest, 1), resize);
     let small = quantile(shapes.iter().map(|shape| shape.area().sqrt()), 0.1).unwrap_or(f32::MAX);
@@ -36,15 +40,16 @@ fn input_for(source: &dyn Source, side: u32, stride: u32) -> ImageSize {
     let aspect = |size: ImageSize| size.width.max(1) as f32 / size.height.max(1) as f32;
     let aspects = (0..source.len()).map(|index| aspect(source.size(index)));
     let aspect = quantile(aspects, 0.5).unwrap_or(1.0);
-    let [width, height] = [aspect.min(1.0), aspect.recip().min(1.0)].map(|share| {
-        let (pixels, stride) = ((side as f32 * share).round() as u32, stride.max(1));
+    let stride = stride.max(1);
+    let length = |share: f32| {
+        let pixels = (side as f32 * share.min(1.0)).round() as u32;
         pixels.max(1).div_ceil(stride).saturating_mul(stride)
-    });
-    ImageSize::new(width, height)
+    };
+    ImageSize::new(length(aspect), length(aspect.recip()))
 }
 
 /// The size of every truth once its picture is fitted to `input`: what anchors are fitted to.
-pub fn box_shapes(source: &dyn Source, input: ImageSize, resize: ResizeMode) -> Vec<Size> {
+pub(crate) fn box_shapes(source: &dyn Source, input: ImageSize, resize: ResizeMode) -> Vec<Size> {
     let shapes = (0..source.len()).flat_map(|index| {
         let size = source.size(index);
         let placement = Placement::new(size, input, resize);

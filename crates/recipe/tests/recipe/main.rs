@@ -1,0 +1,4 @@
+//! Recipes, and the plans that they give.
+
+mod layering;
+mod plans;
