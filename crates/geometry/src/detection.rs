@@ -19,7 +19,7 @@ pub struct Truth {
 pub struct Detection {
     /// Index into the model's list of class names.
     pub class_id: usize,
-    /// Objectness × class probability.
+    /// Confidence from 0 to 1: the class probability, times objectness if the model has one.
     pub score: f32,
     /// Where the object is.
     #[serde(rename = "box")]

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::Rect;
 use crate::packed::{LANES, Packed, without_nan};
 
-/// A large matrix's time goes to touching fresh memory, which threads do side by side.
-const PAIRS_A_THREAD: usize = 1 << 21;
+/// The fewest pairs that repay a thread. Most of a large matrix's time goes to page faults.
+const PAIRS_PER_THREAD: usize = 1 << 21;
 
 /// The measure that suppression compares with its threshold.
 #[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
@@ -46,13 +46,6 @@ impl Overlap {
 }
 
 impl Rect {
-    /// The smallest box that holds both.
-    #[inline]
-    pub fn enclosing(self, other: Self) -> Self {
-        let (x1, y1) = (self.x1.min(other.x1), self.y1.min(other.y1));
-        Self::new(x1, y1, self.x2.max(other.x2), self.y2.max(other.y2))
-    }
-
     /// Generalised IoU, from −1 to 1: IoU less the share of the enclosing box that neither covers.
     pub fn giou(self, other: Self) -> f32 {
         let union = self.area() + other.area() - self.intersection(other).area();
@@ -69,7 +62,7 @@ impl Rect {
     /// Complete IoU: [`Self::diou`] − αv, where v = (4/π²)(atan(w/h) − atan(w′/h′))² measures the
     /// difference in shape, and α = v / (1 − IoU + v).
     pub fn ciou(self, other: Self) -> f32 {
-        let angle = |rect: Self| rect.size().width.atan2(rect.size().height);
+        let angle = |rect: Self| rect.width().atan2(rect.height());
         let v = (2.0 / PI * (angle(self) - angle(other))).powi(2);
         self.diou(other) - ratio(v * v, 1.0 - self.iou(other) + v)
     }
@@ -77,7 +70,8 @@ impl Rect {
     /// d²/c².
     #[inline]
     fn separation(self, other: Self) -> f32 {
-        let ([x, y], [other_x, other_y]) = (self.center(), other.center());
+        let [x, y] = self.center();
+        let [other_x, other_y] = other.center();
         let enclosing = self.enclosing(other).size();
         let distance = (x - other_x).powi(2) + (y - other_y).powi(2);
         ratio(distance, enclosing.width.powi(2) + enclosing.height.powi(2))
@@ -94,19 +88,24 @@ fn ratio(part: f32, whole: f32) -> f32 {
 ///
 /// A matrix of many millions of pairs is shared among threads.
 pub fn iou_matrix(rows: &[Rect], cols: &[Rect]) -> Vec<f32> {
-    let (mut matrix, cols) = (vec![0.0; rows.len() * cols.len()], Packed::new(cols));
+    let mut matrix = vec![0.0; rows.len() * cols.len()];
+    let cols = Packed::new(cols);
     let fill = |rows: &[Rect], part: &mut [f32]| {
         dispatch!(Level::new(), simd => fill_rows(simd, rows, &cols, part));
     };
-    match matrix.len() / PAIRS_A_THREAD {
+    match matrix.len() / PAIRS_PER_THREAD {
         0 | 1 => fill(rows, &mut matrix),
         wanted => thread::scope(|scope| {
             let cores = thread::available_parallelism().map_or(1, usize::from);
             let each = rows.len().div_ceil(wanted.min(cores));
             let mut parts = rows.chunks(each).zip(matrix.chunks_mut(each * cols.len()));
             let own = parts.next();
-            parts.for_each(|(rows, part)| drop(scope.spawn(|| fill(rows, part))));
-            own.into_iter().for_each(|(rows, part)| fill(rows, part));
+            for (rows, part) in parts {
+                scope.spawn(|| fill(rows, part));
+            }
+            if let Some((rows, part)) = own {
+                fill(rows, part);
+            }
         }),
     }
     matrix
@@ -115,7 +114,8 @@ pub fn iou_matrix(rows: &[Rect], cols: &[Rect]) -> Vec<f32> {
 #[inline(always)]
 fn fill_rows<S: Simd>(simd: S, rows: &[Rect], cols: &Packed, matrix: &mut [f32]) {
     for (&row, ious) in rows.iter().zip(matrix.chunks_exact_mut(cols.len().max(1))) {
-        let (row, (whole, rest)) = (without_nan(row), ious.as_chunks_mut::<LANES>());
+        let row = without_nan(row);
+        let (whole, rest) = ious.as_chunks_mut::<LANES>();
         for (ious, block) in whole.iter_mut().zip(cols.blocks()) {
             block.iou(simd, row).store_array(ious);
         }

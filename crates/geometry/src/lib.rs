@@ -2,9 +2,10 @@
 
 mod annotation;
 mod detection;
+mod index;
 mod iou;
-mod nearby;
 mod nms;
+mod nms_indexed;
 mod packed;
 mod placement;
 mod rect;
@@ -13,6 +14,7 @@ mod tree;
 
 pub use annotation::Annotation;
 pub use detection::{Detection, Truth};
+pub use index::RectIndex;
 pub use iou::{Overlap, best_iou, iou_matrix};
 pub use nms::{Suppression, nms};
 pub use placement::{DEFAULT_PADDING, Placement, ResizeMode};

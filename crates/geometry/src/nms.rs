@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use fearless_simd::{Level, Simd, dispatch};
 
 use crate::packed::Packed;
-use crate::{Detection, Overlap, Rect, nearby};
+use crate::{Detection, Overlap, Rect, nms_indexed};
 
-/// Up to this many survivors, comparing a box with them all is quicker than arranging the boxes.
+/// Up to this many survivors, comparing a box with them all is quicker than indexing the boxes.
 const FEW: usize = 2048;
 
 /// The indices of the boxes that survive, by falling score and on ties in the order given.
@@ -15,7 +15,7 @@ const FEW: usize = 2048;
 /// A box is dropped if its `overlap` with a better box that survived is strictly above
 /// `threshold`. Boxes that do not intersect never suppress each other, so empty boxes survive.
 /// A box whose score is NaN or missing is dropped. Time grows as n log n in the number of boxes,
-/// as long as they do not crowd more.
+/// as long as each overlaps only so many others.
 pub fn nms(rects: &[Rect], scores: &[f32], threshold: f32, overlap: Overlap) -> Vec<usize> {
     let rule = Suppression { threshold, overlap, across_classes: true, max_detections: usize::MAX };
     rule.survivors(scores.iter().copied().take(rects.len()), |index| (0, rects[index]))
@@ -68,13 +68,14 @@ impl Suppression {
         if best.len() < FEW || self.max_detections == FEW {
             return best;
         }
+        // More survive than a sweep handles quickly, so start again with an index.
         let mut groups = BTreeMap::<usize, Vec<_>>::new();
         for rank in ranks.drain(..) {
             let (group, rect) = candidate(index_of(rank));
             groups.entry(group).or_default().push((rect, rank));
         }
         for boxes in groups.into_values() {
-            ranks.extend(nearby::survivors(boxes, threshold, self.overlap));
+            ranks.extend(nms_indexed::survivors(boxes, threshold, self.overlap));
         }
         ranks.sort_unstable();
         ranks.into_iter().take(self.max_detections).map(index_of).collect()
@@ -91,19 +92,19 @@ impl Suppression {
         let mut groups = BTreeMap::<usize, Packed>::new();
         let mut survivors = Vec::new();
         // The limit is usually reached among the best few, so the rest are sorted only if needed.
-        let mut share = self.max_detections;
+        let mut to_sort = self.max_detections;
         while !ranks.is_empty() && survivors.len() < self.max_detections {
-            share = share.saturating_mul(4).min(ranks.len());
-            if share < ranks.len() {
-                ranks.select_nth_unstable(share);
+            to_sort = to_sort.saturating_mul(4).min(ranks.len());
+            if to_sort < ranks.len() {
+                ranks.select_nth_unstable(to_sort);
             }
-            let (best, rest) = ranks.split_at_mut(share);
+            let (best, rest) = ranks.split_at_mut(to_sort);
             best.sort_unstable();
             for &rank in &*best {
                 let index = index_of(rank);
                 let (group, rect) = candidate(index);
-                if admit(simd, groups.entry(group).or_default(), rect, self.threshold, self.overlap)
-                {
+                let kept = groups.entry(group).or_default();
+                if admit(simd, kept, rect, self.threshold, self.overlap) {
                     survivors.push(index);
                     if survivors.len() == self.max_detections {
                         break;

@@ -47,6 +47,22 @@ impl Block {
         Lanes(self.iou(simd, rect).simd_gt(threshold).to_bitmask())
     }
 
+    /// The lanes that share any area with `rect`, however little.
+    pub(crate) fn intersecting(&self, rect: Rect) -> Lanes {
+        if rect.is_empty() {
+            return Lanes::default();
+        }
+        // Without branches, so that the compiler vectorises it.
+        let mut bits = 0_u32;
+        for lane in 0..LANES {
+            let is_used = self.x1[lane] < self.x2[lane];
+            let across = (self.x1[lane] < rect.x2) & (rect.x1 < self.x2[lane]);
+            let down = (self.y1[lane] < rect.y2) & (rect.y1 < self.y2[lane]);
+            bits |= u32::from(is_used & across & down) << lane;
+        }
+        Lanes(bits.into())
+    }
+
     /// The lanes that share more than `area` with `rect`.
     #[inline(always)]
     pub(crate) fn sharing<S: Simd>(&self, simd: S, rect: Rect, area: f32) -> Lanes {
@@ -55,6 +71,7 @@ impl Block {
 }
 
 /// Some of a block's lanes, as a bit for each.
+#[derive(Default)]
 pub(crate) struct Lanes(u64);
 
 impl Iterator for Lanes {
@@ -78,19 +95,24 @@ pub(crate) struct Packed {
 impl Packed {
     pub(crate) fn new(rects: &[Rect]) -> Self {
         let mut packed = Self { blocks: Vec::with_capacity(rects.len().div_ceil(LANES)), len: 0 };
-        rects.iter().for_each(|&rect| packed.push(rect));
+        for &rect in rects {
+            packed.push(rect);
+        }
         packed
     }
 
     #[inline]
     pub(crate) fn push(&mut self, rect: Rect) {
-        let (index, lane) = (self.len / LANES, self.len % LANES);
+        let lane = self.len % LANES;
         if lane == 0 {
             self.blocks.push(Block::default());
         }
-        let (block, rect) = (&mut self.blocks[index], without_nan(rect));
-        (block.x1[lane], block.y1[lane]) = (rect.x1, rect.y1);
-        (block.x2[lane], block.y2[lane]) = (rect.x2, rect.y2);
+        let block = &mut self.blocks[self.len / LANES];
+        let rect = without_nan(rect);
+        block.x1[lane] = rect.x1;
+        block.y1[lane] = rect.y1;
+        block.x2[lane] = rect.x2;
+        block.y2[lane] = rect.y2;
         self.len += 1;
     }
 

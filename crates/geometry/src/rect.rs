@@ -40,10 +40,22 @@ impl Rect {
         [(self.x1 + self.x2) / 2.0, (self.y1 + self.y2) / 2.0]
     }
 
+    /// The extent along x; negative if the corners are swapped.
+    #[inline]
+    pub fn width(self) -> f32 {
+        self.x2 - self.x1
+    }
+
+    /// The extent along y; negative if the corners are swapped.
+    #[inline]
+    pub fn height(self) -> f32 {
+        self.y2 - self.y1
+    }
+
     /// Width and height; negative if the corners are swapped.
     #[inline]
     pub fn size(self) -> Size {
-        Size::new(self.x2 - self.x1, self.y2 - self.y1)
+        Size::new(self.width(), self.height())
     }
 
     /// Whether the box covers nothing.
@@ -63,6 +75,13 @@ impl Rect {
     pub fn intersection(self, other: Self) -> Self {
         let (x1, y1) = (self.x1.max(other.x1), self.y1.max(other.y1));
         Self::new(x1, y1, self.x2.min(other.x2), self.y2.min(other.y2))
+    }
+
+    /// The smallest box that holds both.
+    #[inline]
+    pub fn enclosing(self, other: Self) -> Self {
+        let (x1, y1) = (self.x1.min(other.x1), self.y1.min(other.y1));
+        Self::new(x1, y1, self.x2.max(other.x2), self.y2.max(other.y2))
     }
 
     /// Intersection over union, from 0 to 1; 0 if either box is empty.
@@ -92,7 +111,8 @@ impl Rect {
     #[inline]
     pub fn clip(self, size: ImageSize) -> Self {
         let Size { width, height } = size.into();
-        let (x, y) = (|x: f32| x.clamp(0.0, width), |y: f32| y.clamp(0.0, height));
+        let x = |x: f32| x.clamp(0.0, width);
+        let y = |y: f32| y.clamp(0.0, height);
         Self::new(x(self.x1), y(self.y1), x(self.x2), y(self.y2))
     }
 }
@@ -125,12 +145,13 @@ pub struct RelativeBox {
 impl RelativeBox {
     /// `rect` in fractions of a picture of size `image`.
     pub fn from_rect(rect: Rect, image: ImageSize) -> Self {
-        let (image, [x, y], size) = (Size::from(image), rect.center(), rect.size());
+        let image = Size::from(image);
+        let [x, y] = rect.center();
         Self {
             x: x / image.width,
             y: y / image.height,
-            width: size.width / image.width,
-            height: size.height / image.height,
+            width: rect.width() / image.width,
+            height: rect.height() / image.height,
         }
     }
 

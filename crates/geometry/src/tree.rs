@@ -1,16 +1,15 @@
-//! Many boxes, arranged so that those near another are found without looking at the rest.
-
-use fearless_simd::Simd;
+//! A packed R-tree with a block of sixteen boxes for each node.
 
 use crate::Rect;
-use crate::packed::{LANES, Packed};
+use crate::packed::{Block, LANES, Lanes, Packed};
 
-/// A packed R-tree with a block of sixteen boxes for each node.
+/// Enough for any number of boxes that fits in memory.
+const MAX_LEVELS: usize = 12;
+
+#[derive(Debug)]
 pub(crate) struct Tree {
     /// The boxes, then the bounds of each of their blocks, and so on up to a single block.
     levels: Vec<Packed>,
-    /// The blocks that a search has yet to visit, as level and place. Kept for its memory.
-    pending: Vec<(usize, usize)>,
 }
 
 impl Tree {
@@ -21,31 +20,49 @@ impl Tree {
             rects = rects.chunks(LANES).map(|block| bounds(block.iter().copied())).collect();
             levels.push(Packed::new(&rects));
         }
-        Self { levels, pending: Vec::new() }
+        Self { levels }
     }
 
-    /// Calls `found` with the place of each box whose IoU with `rect` is above `threshold`.
-    /// `rect` must not be empty, nor `threshold` negative.
+    /// The places of the boxes that `select` picks. It is given a block and whether that is a
+    /// leaf. From any other block, it picks the children that are worth entering.
     #[inline(always)]
-    pub(crate) fn find_above<S: Simd>(
-        &mut self,
-        simd: S,
-        rect: Rect,
-        threshold: f32,
-        mut found: impl FnMut(usize),
-    ) {
-        // Such a box covers at least that share of `rect`. The margin is for rounding.
-        let least_shared = 0.99 * threshold * rect.area();
-        self.pending.push((self.levels.len() - 1, 0));
-        while let Some((level, place)) = self.pending.pop() {
-            let block = &self.levels[level].blocks()[place];
-            if level == 0 {
-                for lane in block.above(simd, rect, threshold) {
-                    found(place * LANES + lane);
+    pub(crate) fn search<F: Fn(&Block, bool) -> Lanes>(&self, select: F) -> Search<'_, F> {
+        let top = self.levels.len() - 1;
+        let mut unvisited: [Lanes; MAX_LEVELS] = Default::default();
+        unvisited[top] = select(&self.levels[top].blocks()[0], top == 0);
+        Search { levels: &self.levels, select, unvisited, level: top, block: 0 }
+    }
+}
+
+/// A depth-first walk through a tree.
+pub(crate) struct Search<'a, F> {
+    levels: &'a [Packed],
+    select: F,
+    /// At each level, the selected lanes that the walk has yet to visit.
+    unvisited: [Lanes; MAX_LEVELS],
+    level: usize,
+    /// The current block's place in its level.
+    block: usize,
+}
+
+impl<F: Fn(&Block, bool) -> Lanes> Iterator for Search<'_, F> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        loop {
+            match self.unvisited[self.level].next() {
+                Some(lane) if self.level == 0 => return Some(self.block * LANES + lane),
+                Some(lane) => {
+                    self.level -= 1;
+                    self.block = self.block * LANES + lane;
+                    let block = &self.levels[self.level].blocks()[self.block];
+                    self.unvisited[self.level] = (self.select)(block, self.level == 0);
                 }
-            } else {
-                for lane in block.sharing(simd, rect, least_shared) {
-                    self.pending.push((level - 1, place * LANES + lane));
+                None if self.level + 1 == self.levels.len() => return None,
+                None => {
+                    self.level += 1;
+                    self.block /= LANES;
                 }
             }
         }
@@ -68,8 +85,9 @@ fn bisect<T>(boxes: &mut [(Rect, T)], region: Rect) {
         return;
     }
     let cut = boxes.len().next_power_of_two() / 2;
-    let (mut first, mut second) = (region, region);
-    if region.size().width > region.size().height {
+    let mut first = region;
+    let mut second = region;
+    if region.width() > region.height() {
         let at = boxes.select_nth_unstable_by(cut, |a, b| a.0.x1.total_cmp(&b.0.x1)).1.0.x1;
         (first.x2, second.x1) = (at, at);
     } else {

@@ -1,6 +1,7 @@
 //! Geometry against worked numbers, and against plain quadratic versions of the fast code.
 
 mod boxes;
+mod index;
 mod overlap;
 mod suppression;
 
