@@ -1,6 +1,5 @@
 //! The `gridsight` command.
 
-use std::io;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
@@ -9,7 +8,10 @@ mod commands;
 mod data_args;
 #[cfg(all(unix, not(feature = "torch")))]
 mod handover;
+#[cfg(unix)]
+mod interrupt;
 mod model_args;
+mod output;
 mod progress;
 
 /// YOLO object detection: train, score and run detectors
@@ -24,30 +26,34 @@ struct Cli {
 /// something failed, and 2 for wrong usage.
 pub fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };
-    if is_closed_pipe(&error) {
-        return ExitCode::SUCCESS;
-    }
     progress::note(format_args!("error: {error:#}"));
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
 }
 
 fn run() -> anyhow::Result<()> {
-    let arguments = Cli::command().get_matches();
+    let arguments = Cli::command().try_get_matches().map_err(exit_unless_unprintable)?;
     #[cfg(all(unix, not(feature = "torch")))]
     handover::to_torch_build(&arguments)?;
-    Cli::from_arg_matches(&arguments)?.command.run()
+    let command = Cli::from_arg_matches(&arguments)?.command;
+    // Training answers signals itself, by saving.
+    #[cfg(unix)]
+    if !matches!(command, commands::Command::Train(_)) {
+        interrupt::discard_drafts_on_signal()?;
+    }
+    command.run()
+}
+
+/// Lets clap print its help or complaint and exit. But a complaint quotes the arguments, so if one
+/// holds a control character, it is returned to be printed like any other error.
+fn exit_unless_unprintable(error: clap::Error) -> Usage {
+    let mut arguments = std::env::args_os();
+    if !error.use_stderr() || !arguments.any(|it| it.to_string_lossy().contains(char::is_control)) {
+        error.exit();
+    }
+    Usage(error.to_string().trim_start_matches("error: ").into())
 }
 
 /// Arguments that parse but do not make sense together.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct Usage(pub(crate) String);
-
-/// Whether the reader of the results has left, as `head` does. An error that was given a context
-/// is about some other pipe.
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    let outermost = error.chain().next();
-    let kind = (outermost.and_then(|error| error.downcast_ref().map(io::Error::kind)))
-        .or_else(|| outermost?.downcast_ref::<serde_json::Error>()?.io_error_kind());
-    kind == Some(io::ErrorKind::BrokenPipe)
-}

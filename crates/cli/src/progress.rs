@@ -19,9 +19,14 @@ pub(crate) fn bar(label: &str, total: Option<u64>) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear)
 }
 
-/// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
+/// Writes a message to standard error, as every note, warning and error must be written.
+///
+/// Names from files may be anywhere in it. So control characters are replaced, and later lines are
+/// indented, lest they pass for messages of their own. Unlike `eprintln!`, it does not panic if
+/// standard error is closed.
 pub(crate) fn note(message: impl Display) {
-    writeln!(io::stderr(), "{message}").ok();
+    let lines: Vec<_> = message.to_string().lines().map(printable).collect();
+    io::stderr().write_all((lines.join("\n  ") + "\n").as_bytes()).ok();
 }
 
 /// Text from a file, without the characters that would steer a terminal.

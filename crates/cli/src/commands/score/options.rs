@@ -1,6 +1,6 @@
 //! The choice of split and metric, and where the scores go.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
@@ -9,8 +9,8 @@ use gridsight::metrics::{Metric, VocVersion};
 use gridsight::{Evaluation, files};
 
 use super::{json, table};
-use crate::Usage;
 use crate::progress::note;
+use crate::{Usage, output};
 
 #[derive(clap::Args)]
 pub(crate) struct ScoringArgs {
@@ -39,7 +39,13 @@ enum MetricName {
 }
 
 impl ScoringArgs {
-    pub(crate) fn metric(&self) -> Result<Metric, Usage> {
+    /// The metric to score by. It checks the other flags too, so call it before the slow work.
+    pub(crate) fn metric(&self) -> anyhow::Result<Metric> {
+        output::check_report(self.report.as_deref())?;
+        Ok(self.named_metric()?)
+    }
+
+    fn named_metric(&self) -> Result<Metric, Usage> {
         let iou = self.match_iou.unwrap_or(0.5);
         match self.metric {
             _ if !(0.0..1.0).contains(&iou) => {
@@ -73,7 +79,6 @@ impl ScoringArgs {
         evaluation.unreadable.iter().for_each(|error| note(format_args!("warning: {error}")));
         let summary = evaluation.evaluator.summary(metric);
 
-        // The page comes first, so that a closed pipe does not cost it.
         if let Some(path) = &self.report {
             let mut page = evaluation.page(&summary);
             page.title = scored.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -82,7 +87,7 @@ impl ScoringArgs {
             files::write(path, page.to_html())?;
             note(format_args!("wrote {}", path.display()));
         }
-        let out = &mut BufWriter::new(io::stdout().lock());
+        let out = &mut BufWriter::new(output::stdout());
         if self.json {
             json::write(out, evaluation, &summary)?;
         } else {
