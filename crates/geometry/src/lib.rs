@@ -17,6 +17,6 @@ pub use detection::{Detection, Truth};
 pub use index::RectIndex;
 pub use iou::{Overlap, best_iou, iou_matrix};
 pub use nms::{Suppression, nms};
-pub use placement::{DEFAULT_PADDING, Placement, ResizeMode};
+pub use placement::{Alignment, DEFAULT_PADDING, Placement, ResizeMode};
 pub use rect::{Rect, RelativeBox, Xywh};
 pub use size::{ImageSize, ParseSizeError, Size};

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ImageSize, Rect};
 
-/// Every byte of a letterbox's bars, unless a model says otherwise: the nearest to Darknet's 0.5.
+/// Every byte of a letterbox's bars: the nearest to Darknet's 0.5.
 pub const DEFAULT_PADDING: u8 = 128;
 
 /// How a picture is fitted to an input of another shape.
@@ -13,10 +13,43 @@ pub const DEFAULT_PADDING: u8 = 128;
 pub enum ResizeMode {
     /// Each axis is scaled to fill the input.
     Stretch,
-    /// The picture keeps its shape, and is centred between bars of padding.
+    /// The picture keeps its shape, and is centred between grey bars.
     Letterbox,
-    /// The picture keeps its shape and lies at the top left, as in YOLOX. The padding is below it
-    /// or to its right.
+    /// A letterbox with its own padding. Ultralytics' is 114 and centred, and YOLOX's is 114 with
+    /// the picture at the top left.
+    Padded {
+        /// Every byte of the padding.
+        value: u8,
+        /// Where the picture lies.
+        alignment: Alignment,
+    },
+}
+
+impl ResizeMode {
+    /// Every byte of an input that no picture covers.
+    pub fn padding(self) -> u8 {
+        match self {
+            Self::Stretch | Self::Letterbox => DEFAULT_PADDING,
+            Self::Padded { value, .. } => value,
+        }
+    }
+
+    /// Where a picture lies in an input that it does not fill.
+    pub fn alignment(self) -> Alignment {
+        match self {
+            Self::Stretch | Self::Letterbox => Alignment::Center,
+            Self::Padded { alignment, .. } => alignment,
+        }
+    }
+}
+
+/// Where a picture lies in an input that it does not fill.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Alignment {
+    /// Between two bars. An odd pixel of padding goes below it or to its right.
+    Center,
+    /// With all the padding below it or to its right.
     TopLeft,
 }
 
@@ -43,16 +76,17 @@ impl Placement {
         };
         let resized = match mode {
             ResizeMode::Stretch => input,
-            ResizeMode::Letterbox | ResizeMode::TopLeft => ImageSize::new(
+            ResizeMode::Letterbox | ResizeMode::Padded { .. } => ImageSize::new(
                 fit(source.width, input.height, source.height, input.width),
                 fit(source.height, input.width, source.width, input.height),
             ),
         };
-        if mode == ResizeMode::TopLeft {
-            return Self { source, resized, left: 0, top: 0 };
-        }
-        let left = (input.width - resized.width) / 2;
-        let top = (input.height - resized.height) / 2;
+        let margin = |spare: u32| match mode.alignment() {
+            Alignment::Center => spare / 2,
+            Alignment::TopLeft => 0,
+        };
+        let left = margin(input.width - resized.width);
+        let top = margin(input.height - resized.height);
         Self { source, resized, left, top }
     }
 

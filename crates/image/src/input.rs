@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use gridsight_geometry::{ImageSize, Placement};
+use gridsight_geometry::{ImageSize, Placement, ResizeMode};
 use image::{DynamicImage, GrayImage, RgbImage, RgbaImage};
 use ndarray::{Array3, ArrayView3};
 
 use crate::decode::Decoded;
 use crate::resize::place;
-use crate::{Error, Fitting, Frame, Picture, PixelFormat, fit};
+use crate::{Error, Frame, Picture, PixelFormat, fit};
 
 /// A picture in any form, not yet read or checked. It is made with `into()` from:
 ///
@@ -50,18 +50,17 @@ impl Input<'_> {
     pub fn fit(
         &self,
         input: ImageSize,
-        fitting: impl Into<Fitting>,
+        mode: ResizeMode,
         pixels: &mut [u8],
     ) -> Result<Placement, Error> {
-        let fitting = fitting.into();
-        let needed = |full| Placement::new(full, input, fitting.mode).resized;
+        let needed = |full| Placement::new(full, input, mode).resized;
         let decoded = match &self.0 {
             Form::File(path) => Decoded::open(path, &needed)?,
             Form::Encoded(bytes) => Decoded::new(bytes, &needed)?,
-            _ => return self.with_frame(|frame| fit(frame, input, fitting, pixels)),
+            _ => return self.with_frame(|frame| fit(frame, input, mode, pixels)),
         };
-        let placement = Placement::new(decoded.full, input, fitting.mode);
-        place(decoded.picture.frame(), decoded.window, placement, input, fitting.padding, pixels);
+        let placement = Placement::new(decoded.full, input, mode);
+        place(decoded.picture.frame(), decoded.window, placement, input, mode.padding(), pixels);
         Ok(placement)
     }
 

@@ -19,4 +19,4 @@ pub use header::Header;
 pub use input::Input;
 pub use limits::{MAX_BYTES, MAX_PIXELS, MAX_SIDE};
 pub use picture::Picture;
-pub use resize::{Fitting, MOST_BILINEAR_SHRINK, fit};
+pub use resize::{MOST_BILINEAR_SHRINK, fit};

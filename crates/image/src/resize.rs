@@ -10,21 +10,6 @@ use gridsight_geometry::{DEFAULT_PADDING, ImageSize, Placement, ResizeMode};
 
 use crate::{Frame, PixelFormat};
 
-/// How a picture is fitted to an input. A [`ResizeMode`] converts to one with the default padding.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Fitting {
-    /// Where the picture lands.
-    pub mode: ResizeMode,
-    /// Every byte of the input that the picture does not cover.
-    pub padding: u8,
-}
-
-impl From<ResizeMode> for Fitting {
-    fn from(mode: ResizeMode) -> Self {
-        Self { mode, padding: DEFAULT_PADDING }
-    }
-}
-
 /// Resizing is plain bilinear interpolation, which Darknet's models learnt from, unless a side
 /// shrinks by more than this factor. That would skip pixels, so from there on the filter widens.
 pub const MOST_BILINEAR_SHRINK: u32 = 2;
@@ -53,13 +38,12 @@ impl Window {
 pub fn fit<'a>(
     frame: impl Into<Frame<'a>>,
     input: ImageSize,
-    fitting: impl Into<Fitting>,
+    mode: ResizeMode,
     pixels: &mut [u8],
 ) -> Placement {
     let frame = frame.into();
-    let Fitting { mode, padding } = fitting.into();
     let placement = Placement::new(frame.size(), input, mode);
-    place(frame, Window::whole(frame.size()), placement, input, padding, pixels);
+    place(frame, Window::whole(frame.size()), placement, input, mode.padding(), pixels);
     placement
 }
 
@@ -180,6 +164,8 @@ unsafe impl<P: PixelTrait + bytemuck::Pod> ImageView for Rows<'_, P> {
 
 #[cfg(test)]
 mod tests {
+    use gridsight_geometry::Alignment;
+
     use super::*;
     use crate::Picture;
 
@@ -222,12 +208,11 @@ mod tests {
 
     #[test]
     fn a_top_left_picture_is_padded_with_the_byte_asked_for() {
-        let fitting = Fitting { mode: ResizeMode::TopLeft, padding: 114 };
+        let mode = ResizeMode::Padded { value: 114, alignment: Alignment::TopLeft };
         let wide = (ImageSize::new(2, 1), [9, 9, 114, 114]);
         let tall = (ImageSize::new(1, 2), [9, 114, 9, 114]);
         for (size, expected) in [wide, tall] {
-            let mut pixels = [0; 12];
-            fit(&Picture::filled(size, [9; 3]), ImageSize::square(2), fitting, &mut pixels);
+            let pixels = fitted(Picture::filled(size, [9; 3]).frame(), ImageSize::square(2), mode);
             assert_eq!(pixels, expected.map(|grey| [grey; 3]).as_flattened());
         }
     }

@@ -1,7 +1,7 @@
 //! The forms of a box, sizes and placements.
 
 use gridsight_geometry::{
-    Annotation, ImageSize, Placement, Rect, RelativeBox, ResizeMode, Size, Xywh,
+    Alignment, Annotation, ImageSize, Placement, Rect, RelativeBox, ResizeMode, Size, Xywh,
 };
 use proptest::prelude::*;
 
@@ -58,7 +58,8 @@ fn a_letterbox_is_centred_and_keeps_a_pixel() {
 
 #[test]
 fn a_top_left_placement_has_no_padding_before_it() {
-    let at = Placement::new(ImageSize::new(768, 576), ImageSize::square(416), ResizeMode::TopLeft);
+    let mode = ResizeMode::Padded { value: 114, alignment: Alignment::TopLeft };
+    let at = Placement::new(ImageSize::new(768, 576), ImageSize::square(416), mode);
     assert_eq!((at.resized, at.left, at.top), (ImageSize::new(416, 312), 0, 0));
 }
 

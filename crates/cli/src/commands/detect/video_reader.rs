@@ -102,7 +102,7 @@ fn shrinking_filter(input: ImageSize, mode: ResizeMode) -> String {
     let ImageSize { width, height } = input;
     let [across, down] = match mode {
         ResizeMode::Stretch => [width.to_string(), height.to_string()],
-        ResizeMode::Letterbox | ResizeMode::TopLeft => [
+        ResizeMode::Letterbox | ResizeMode::Padded { .. } => [
             format!("clip(trunc(iw*{height}/ih),1,{width})"),
             format!("clip(trunc(ih*{width}/iw),1,{height})"),
         ],
