@@ -5,6 +5,8 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::coding::SQUARED_LIMIT;
+
 /// The most boxes that are clustered. More would move the anchors by about a percent.
 const SAMPLE: usize = 16_384;
 /// Clusterings that are tried, since each finds only a local best.
@@ -13,6 +15,10 @@ const STARTS: usize = 6;
 const ROUNDS: usize = 40;
 /// The factor between anchors that are made up when the boxes have too few shapes.
 const SPREAD: f32 = 1.25;
+
+/// The most that a box's side exceeds some fitted anchor's. It leaves room below squared coding's
+/// limit, near which gradients vanish.
+const MOST_RATIO: f32 = 0.875 * SQUARED_LIMIT;
 
 /// Anchors, and how well they suit a set of boxes. Both figures are 0 if there are no boxes.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,7 +37,9 @@ impl AnchorFit {
 
     /// Scores `anchors` on `boxes`, of which the empty and the infinite are left out.
     pub fn measure(anchors: Vec<Size>, boxes: &[Size]) -> Self {
-        let (mut count, mut total, mut unfitted) = (0_usize, 0.0, 0_usize);
+        let mut count = 0_usize;
+        let mut total = 0.0;
+        let mut unfitted = 0_usize;
         for &shape in boxes.iter().filter(|shape| is_usable(**shape)) {
             let (_, iou) = nearest(&anchors, shape);
             count += 1;
@@ -46,6 +54,9 @@ impl AnchorFit {
 /// Fits `count` anchors to `boxes`, and sorts them by area. The same boxes and seed give the same
 /// anchors, in time that is at most linear in the number of boxes.
 ///
+/// Anchors are then enlarged where needed, so that every box, however rare its shape,
+/// [can be expressed](crate::BoxCoding::can_express) from one of them under any coding.
+///
 /// If the boxes have fewer than `count` shapes, larger and smaller copies make up the number.
 /// Empty and infinite boxes are left out; if none remains, there are no anchors.
 pub fn fit_anchors(boxes: &[Size], count: usize, seed: u64) -> AnchorFit {
@@ -58,7 +69,7 @@ pub fn fit_anchors(boxes: &[Size], count: usize, seed: u64) -> AnchorFit {
         sample = sample.sample(&mut random, SAMPLE).copied().collect();
     }
     let fits = (0..STARTS).map(|_| {
-        let anchors = refine(scatter(&sample, count, &mut random), &sample);
+        let anchors = refine(kmeans_plus_plus(&sample, count, &mut random), &sample);
         AnchorFit::measure(anchors, &sample)
     });
     let best = fits.max_by(|a, b| a.mean_iou.total_cmp(&b.mean_iou));
@@ -66,12 +77,28 @@ pub fn fit_anchors(boxes: &[Size], count: usize, seed: u64) -> AnchorFit {
 
     let found = anchors.len();
     for extra in 0..count - found {
-        let (Size { width, height }, round) = (anchors[extra % found], (extra / found) as i32);
+        let Size { width, height } = anchors[extra % found];
+        let round = (extra / found) as i32;
         let factor = SPREAD.powi(if round % 2 == 0 { round / 2 + 1 } else { -(round / 2 + 1) });
         anchors.push(Size::new(width * factor, height * factor));
     }
+    for &shape in boxes.iter().filter(|shape| is_usable(**shape)) {
+        cover(&mut anchors, shape);
+    }
     anchors.sort_by(|a, b| a.area().total_cmp(&b.area()));
     AnchorFit::measure(anchors, boxes)
+}
+
+/// Enlarges the anchor that has to grow least, if any has to, to bring `shape` within its range.
+fn cover(anchors: &mut [Size], shape: Size) {
+    let grown = |anchor: Size| {
+        let width = anchor.width.max(shape.width / MOST_RATIO);
+        Size::new(width, anchor.height.max(shape.height / MOST_RATIO))
+    };
+    let growth = |anchor: Size| grown(anchor).area() / anchor.area();
+    if let Some(anchor) = anchors.iter_mut().min_by(|a, b| growth(**a).total_cmp(&growth(**b))) {
+        *anchor = grown(*anchor);
+    }
 }
 
 fn is_usable(shape: Size) -> bool {
@@ -85,7 +112,7 @@ fn nearest(anchors: &[Size], shape: Size) -> (usize, f32) {
 }
 
 /// Up to `count` distinct boxes to start from, each likely to be far from the others (k-means++).
-fn scatter(boxes: &[Size], count: usize, random: &mut ChaCha8Rng) -> Vec<Size> {
+fn kmeans_plus_plus(boxes: &[Size], count: usize, random: &mut ChaCha8Rng) -> Vec<Size> {
     let mut anchors = Vec::new();
     let mut weights = vec![1.0_f64; boxes.len()];
     while anchors.len() < count {
@@ -153,6 +180,18 @@ mod tests {
         assert_eq!(fit.anchors.len(), 3);
         assert!(fit.anchors.iter().zip(planted).all(|(anchor, shape)| anchor.iou(shape) > 0.98));
         assert!(fit.mean_iou > 0.89 && fit.unfitted == 0.0, "{fit:?}");
+    }
+
+    #[test]
+    fn rare_large_and_thin_boxes_can_be_expressed() {
+        let mut boxes = around(&[Size::new(10.0, 12.0), Size::new(20.0, 20.0)], 20_000);
+        boxes.extend([Size::new(400.0, 300.0), Size::new(6.0, 410.0)]);
+        let anchors = fit_anchors(&boxes, 3, 0).anchors;
+        let coding = crate::BoxCoding::Squared { scale_xy: 2.0 };
+        for shape in boxes {
+            assert!(anchors.iter().any(|&anchor| coding.can_express(anchor, shape)), "{shape:?}");
+        }
+        assert!(anchors[0].iou(Size::new(10.0, 12.0)) > 0.8, "{anchors:?}");
     }
 
     #[test]

@@ -13,6 +13,8 @@ use crate::{Layout, Level, Slot};
 ///
 /// Every rule includes the best anchor: the one of all levels whose shape has the highest IoU
 /// with the truth, the first among equals. If several levels hold that shape, all train on it.
+/// An anchor that [cannot express](crate::BoxCoding::can_express) the truth trains on it only if
+/// none can.
 #[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Assignment {
@@ -101,11 +103,12 @@ pub fn assign(levels: &[Level], truths: &[Truth], rule: Assignment) -> Targets {
 
     let positives = contests.iter().zip(winners).map(|(contest, winner)| {
         let Claim { level, slot, .. } = contest[0];
-        let (Level { head, grid }, Truth { class_id, rect }) = (&levels[level], truths[winner]);
+        let Level { head, grid } = &levels[level];
+        let Truth { class_id, rect } = truths[winner];
         let mut classes = vec![class_id];
-        for rival in contest.iter().filter(|claim| anchored(claim)).map(|claim| truths[claim.truth])
-        {
-            let shares = rule == Assignment::BestAnchor || rival.rect == rect;
+        for claim in *contest {
+            let rival = truths[claim.truth];
+            let shares = anchored(claim) && (rule == Assignment::BestAnchor || rival.rect == rect);
             if shares && !classes.contains(&rival.class_id) {
                 classes.push(rival.class_id);
             }
@@ -164,9 +167,9 @@ fn claim_slots(
     rule: Assignment,
     claims: &mut Vec<Claim>,
 ) {
-    let (center, shape) = (truth.rect.center(), truth.rect.size());
-    let anchors = levels.iter().flat_map(|level| level.head.anchors());
-    let best = anchors.min_by(|a, b| shape.iou(**b).total_cmp(&shape.iou(**a)));
+    let center = truth.rect.center();
+    let shape = truth.rect.size();
+    let best = best_anchor(levels, shape);
     for (level, Level { head, grid }) in levels.iter().enumerate() {
         if grid.rows == 0 || grid.cols == 0 {
             continue;
@@ -179,15 +182,17 @@ fn claim_slots(
         if matches!(head.layout, Layout::Cellwise { .. }) {
             claim(Slot { anchor: 0, row, col }, 0.0);
         }
-        let best_here = head.anchors().iter().position(|anchor| Some(anchor) == best);
+        let best_here = head.anchors().iter().position(|&anchor| Some(anchor) == best);
         for (anchor, &size) in head.anchors().iter().enumerate() {
-            if Some(anchor) != best_here && !rule.admits(shape, size) {
+            let is_admitted = rule.admits(shape, size) && head.coding.can_express(size, shape);
+            if Some(anchor) != best_here && !is_admitted {
                 continue;
             }
             let shape_iou = shape.iou(size);
             claim(Slot { anchor, row, col }, shape_iou);
             if matches!(rule, Assignment::Neighbours { .. }) {
-                let (cell, reach) = (grid.cell(), head.coding.reach());
+                let cell = grid.cell();
+                let reach = head.coding.reach();
                 if let Some(col) = neighbour(center[0] / cell.width, col, grid.cols, reach) {
                     claim(Slot { anchor, row, col }, shape_iou);
                 }
@@ -197,6 +202,21 @@ fn claim_slots(
             }
         }
     }
+}
+
+fn best_anchor(levels: &[Level], shape: Size) -> Option<Size> {
+    let mut best = None;
+    let mut best_rank = (false, f32::MIN);
+    for Level { head, .. } in levels {
+        for &anchor in head.anchors() {
+            let rank = (head.coding.can_express(anchor, shape), shape.iou(anchor));
+            if rank > best_rank {
+                best = Some(anchor);
+                best_rank = rank;
+            }
+        }
+    }
+    best
 }
 
 /// Along one axis of `count` cells, the neighbour of cell `own` that is nearer to `at`, if it
@@ -212,7 +232,9 @@ fn neighbour(at: f32, own: usize, count: usize, reach: f32) -> Option<usize> {
 fn settle(contests: &[&[Claim]], truths: usize, share: bool) -> (Vec<usize>, Vec<Lost>) {
     let mut winners: Vec<usize> = contests.iter().map(|contest| contest[0].truth).collect();
     let mut held = vec![0_usize; truths];
-    winners.iter().for_each(|&truth| held[truth] += 1);
+    for &truth in &winners {
+        held[truth] += 1;
+    }
 
     let mut unmet: Vec<(usize, &Claim)> = Vec::new();
     for (place, contest) in contests.iter().enumerate() {

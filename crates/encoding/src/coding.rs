@@ -11,6 +11,9 @@ use crate::{BoxCoding, Grid, Head, Slot};
 /// real box reaches and whose area is far from overflowing.
 pub const MAX_EXPONENT: f32 = 10.0;
 
+/// How many times its anchor's side a box stays below under [`BoxCoding::Squared`].
+pub(crate) const SQUARED_LIMIT: f32 = 4.0;
+
 #[inline]
 pub(crate) fn sigmoid(logit: f32) -> f32 {
     1.0 / (1.0 + (-logit).exp())
@@ -56,6 +59,18 @@ impl BoxCoding {
         (self.scale_xy() - 1.0) / 2.0
     }
 
+    /// Whether a box as large as `size` can be predicted from `anchor`. Only [`Self::Squared`]
+    /// has a limit that real boxes meet: four times each side.
+    pub fn can_express(self, anchor: Size, size: Size) -> bool {
+        match self {
+            Self::Squared { .. } => {
+                size.width < SQUARED_LIMIT * anchor.width
+                    && size.height < SQUARED_LIMIT * anchor.height
+            }
+            Self::Exponential { .. } | Self::Direct { .. } => true,
+        }
+    }
+
     /// Codes a side, given as a multiple of the prior's.
     #[inline]
     fn encode_side(self, ratio: f32) -> f32 {
@@ -85,8 +100,11 @@ impl Head {
     /// cannot express gets the location of the nearest one that it can.
     #[inline]
     pub fn encode(&self, grid: Grid, slot: Slot, rect: Rect) -> [f32; 4] {
-        let (coding, cell, prior) = (self.coding, grid.cell(), self.prior(grid, slot));
-        let ([x, y], size) = (rect.center(), rect.size());
+        let coding = self.coding;
+        let cell = grid.cell();
+        let prior = self.prior(grid, slot);
+        let [x, y] = rect.center();
+        let size = rect.size();
         let offset = |cells: f32| ((cells + coding.reach()) / coding.scale_xy()).clamp(0.0, 1.0);
         [
             offset(x / cell.width - slot.col as f32),
@@ -99,7 +117,9 @@ impl Head {
     /// The box at a location, in input pixels and unclipped: the inverse of [`Self::encode`].
     #[inline]
     pub fn rect(&self, grid: Grid, slot: Slot, [x, y, tw, th]: [f32; 4]) -> Rect {
-        let (coding, cell, prior) = (self.coding, grid.cell(), self.prior(grid, slot));
+        let coding = self.coding;
+        let cell = grid.cell();
+        let prior = self.prior(grid, slot);
         let cells = |index: usize, at: f32| index as f32 + at * coding.scale_xy() - coding.reach();
         Rect::from_center(
             [cells(slot.col, x) * cell.width, cells(slot.row, y) * cell.height],

@@ -115,3 +115,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_truth_goes_to_an_anchor_that_can_express_it() {
+    // The first anchor has the higher IoU, but four times its width is not enough.
+    let anchors = [Size::new(20.0, 20.0), Size::new(100.0, 200.0)];
+    let mut level = Level::v3(ImageSize::square(256), 32, anchors, 1);
+    let truths = [truth(0, [128.0, 128.0], [100.0, 20.0])];
+    let anchor = |level: &Level| {
+        assign(std::slice::from_ref(level), &truths, Assignment::BestAnchor).positives[0]
+            .slot
+            .anchor
+    };
+    assert_eq!(anchor(&level), 0);
+    level.head.coding = BoxCoding::Squared { scale_xy: 2.0 };
+    assert_eq!(anchor(&level), 1);
+}
