@@ -17,10 +17,11 @@ pub(crate) fn read(path: &Path, count: usize) -> Result<Vec<String>, Error> {
     Ok(names.into_iter().map(String::from).collect())
 }
 
-/// The names in the `.names` file of the cfg's own name, or else in the one beside it that has
-/// `count`. Files that disagree are no answer.
-pub(crate) fn beside(cfg: &Path, count: usize) -> Option<Vec<String>> {
-    if let Ok(own) = read(&cfg.with_extension("names"), count) {
+/// The file that names the `count` classes of `cfg` by default: the `.names` of the cfg's own name,
+/// whatever it holds, or else the one beside it that has `count`. Files that disagree are no answer.
+pub fn find_names(cfg: &Path, count: usize) -> Option<PathBuf> {
+    let own = cfg.with_extension("names");
+    if own.exists() {
         return Some(own);
     }
     let folder = cfg.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
@@ -28,9 +29,9 @@ pub(crate) fn beside(cfg: &Path, count: usize) -> Option<Vec<String>> {
         path.extension().is_some_and(|end| end.eq_ignore_ascii_case("names")) && path.is_file()
     };
     let paths = folder.read_dir().ok()?.flatten().map(|entry| entry.path()).filter(is_names);
-    let mut fitting = paths.filter_map(|path| read(&path, count).ok());
-    let first = fitting.next()?;
-    fitting.all(|other| other == first).then_some(first)
+    let mut fitting = paths.filter_map(|path| Some((read(&path, count).ok()?, path)));
+    let (names, path) = fitting.next()?;
+    fitting.all(|(other, _)| other == names).then_some(path)
 }
 
 /// The text of a `.names` file. A name stays on one line, and a blank one becomes its number.

@@ -23,8 +23,8 @@ pub struct Network {
 pub struct Options {
     /// The weights. By default, the `.weights` file of the cfg's own name.
     pub weights: Option<PathBuf>,
-    /// The class names. By default, the `.names` file of the cfg's own name, or else the one
-    /// beside it with the right count, or else numbers.
+    /// The class names. By default, those that [`find_names`](crate::find_names) finds, or else
+    /// numbers.
     pub names: Option<PathBuf>,
     /// Whether the weights may be a backbone's, which end after any layer.
     pub partial: bool,
@@ -69,11 +69,9 @@ impl Network {
         let text = gridsight_files::read_text(cfg, limits::TEXT_BYTES)?;
         let mut network = parse_cfg(&text).map_err(|error| error.in_file(cfg))?;
         let count = network.spec.classes.len();
-        let found = match names {
-            Some(path) => Some(names::read(path, count)?),
-            None => names::beside(cfg, count),
-        };
-        network.spec.classes = found.unwrap_or(network.spec.classes);
+        if let Some(path) = names.map(PathBuf::from).or_else(|| names::find_names(cfg, count)) {
+            network.spec.classes = names::read(&path, count)?;
+        }
         Ok(network)
     }
 

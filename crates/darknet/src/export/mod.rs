@@ -41,7 +41,7 @@ impl Export {
     pub fn new(model: &Model) -> Result<Self, Error> {
         let (spec, header) = (model.spec(), Header::of(model));
         let (width, height) = (spec.input.width, spec.input.height);
-        let letter_box = u8::from(spec.resize == ResizeMode::Letterbox);
+        let letter_box = u8::from(spec.resize != ResizeMode::Stretch);
         let mut writer = Writer {
             model,
             shapes: spec.graph.shapes(spec.input)?,

@@ -124,4 +124,6 @@ fn names_come_from_the_one_file_that_fits_or_else_are_numbers() {
     assert_eq!(add("net.names", "own\n"), ["own"]);
     let asked = open_spec(folder.path().join("net.cfg"), Some(&folder.path().join("two.names")));
     assert_refused(asked, "two.names: the network has 1 classes, but 2 are named");
+    fs::write(folder.path().join("net.names"), "too\nmany\n").unwrap();
+    assert_refused(open_spec(folder.path().join("net.cfg"), None), "net.names: the network has 1");
 }
