@@ -74,7 +74,7 @@ pub enum ClassActivation {
 }
 
 /// One of the numbers that a slot predicts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Field {
     /// One of `(tx, ty, tw, th)`, counted from 0.
     Box(usize),
@@ -148,6 +148,27 @@ impl Head {
             Layout::Anchored { .. } => [self.channels(), grid.rows, grid.cols],
             Layout::Cellwise { .. } => [self.channels(), 1, 1],
         }
+    }
+
+    /// Every number that a slot predicts.
+    pub fn fields(&self) -> impl Iterator<Item = Field> + use<> {
+        let classes = (0..self.classes).map(Field::Class);
+        (0..4).map(Field::Box).chain([Field::Objectness]).chain(classes)
+    }
+
+    /// What each channel holds: the inverse of [`Self::position`]. Where a channel serves several
+    /// slots, it is given as the first one's.
+    pub fn channel_fields(&self) -> Vec<(Slot, Field)> {
+        let first = Slot { anchor: 0, row: 0, col: 0 };
+        let mut channels = vec![(first, Field::Objectness); self.channels()];
+        let slots: Vec<_> =
+            self.grid(ImageSize::square(1), 1, 1).slots(self.boxes_per_cell()).collect();
+        for &slot in slots.iter().rev() {
+            for field in self.fields() {
+                channels[self.position(slot, field)[0]] = (slot, field);
+            }
+        }
+        channels
     }
 
     /// Where one of a slot's numbers lies in the output, as `[channel, row, col]`.

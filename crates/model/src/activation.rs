@@ -58,6 +58,10 @@ impl Activation {
         Self::HardSigmoid,
         Self::HardSwish,
     ];
+    /// The slope of [`Self::Leaky`] below zero, which [`Self::Ramp`] adds everywhere.
+    pub const LEAKY_SLOPE: f32 = 0.1;
+    /// The slope of [`Self::Relie`] below zero.
+    pub const RELIE_SLOPE: f32 = 0.01;
     /// SELU's outer factor, as Darknet rounds it.
     pub const SELU_SCALE: f32 = 1.0507;
     /// SELU's factor below zero, as Darknet rounds it.
@@ -73,9 +77,9 @@ impl Activation {
             Self::Linear => x,
             Self::Relu => bent(0.0),
             Self::Relu6 => x.clamp(0.0, 6.0),
-            Self::Leaky => bent(0.1 * x),
-            Self::Relie => bent(0.01 * x),
-            Self::Ramp => bent(0.0) + 0.1 * x,
+            Self::Leaky => bent(Self::LEAKY_SLOPE * x),
+            Self::Relie => bent(Self::RELIE_SLOPE * x),
+            Self::Ramp => bent(0.0) + Self::LEAKY_SLOPE * x,
             Self::Logistic => logistic(),
             Self::Loggy => 2.0 * logistic() - 1.0,
             Self::Tanh => x.tanh(),

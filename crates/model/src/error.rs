@@ -33,6 +33,14 @@ pub enum Error {
     TensorShape { name: String, role: Role, expected: Vec<usize>, found: Vec<usize> },
     #[error("layer {name} has impossible values in its {role}: the weights are corrupt")]
     CorruptTensor { name: String, role: Role },
+    #[error("the file is damaged: its contents do not match its checksum")]
+    Checksum,
+    #[error("{} holds weights but no network; give the .cfg that they belong to", .0.display())]
+    WeightsAlone(PathBuf),
+    #[error("{} is a PyTorch file, which only Python can open; export it to ONNX first", .0.display())]
+    PyTorch(PathBuf),
+    #[error("{} is not a model; give a .safetensors, .onnx or Darknet .cfg file first", .0.display())]
+    NotAModel(PathBuf),
     #[error("not a whole safetensors file: {0}")]
     Safetensors(String),
     #[error("not a gridsight model: {0}")]

@@ -222,7 +222,7 @@ impl Graph {
 
     /// The layers that compute the values of an output `node`, in the order of its channels: the
     /// node itself, unless it only joins maps that were each listed cell by cell.
-    pub(crate) fn predictors(&self, node: NodeId) -> Vec<NodeId> {
+    pub(crate) fn head_layers(&self, node: NodeId) -> Vec<NodeId> {
         let map_of = |&block: &NodeId| {
             let Node { op, inputs, .. } = &self.nodes[block];
             matches!(op, Op::Rearrange { order: Rearrangement::SpaceToDepth(_) }).then(|| inputs[0])

@@ -33,7 +33,7 @@ impl Weights {
         let mut biases = HashMap::new();
         for (output, level) in graph.outputs().iter().zip(graph.levels(input)?) {
             let (priors, mut start) = (priors(&level), 0);
-            for node in graph.predictors(output.node) {
+            for node in graph.head_layers(output.node) {
                 let own = priors.iter().skip(start).take(shapes[node].channels);
                 biases.insert(node, own.copied().collect::<Vec<f32>>());
                 start += shapes[node].values();

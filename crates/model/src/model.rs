@@ -29,7 +29,11 @@ impl Model {
                 let found = tensor.shape().into();
                 return Err(Error::TensorShape { name, role, expected: shape, found });
             }
-            let least = if role == Role::Variance { 0.0 } else { f32::MIN };
+            // Published weights have variances a hair below zero, which epsilon makes up for.
+            let least = match spec.graph.nodes()[node].norm {
+                Some(norm) if role == Role::Variance => (-norm.epsilon).next_up(),
+                _ => f32::MIN,
+            };
             // No early exit, so that the loop runs on vectors.
             if !tensor.fold(true, |sound, &value| sound & (value >= least) & (value <= f32::MAX)) {
                 return Err(Error::CorruptTensor { name, role });
@@ -71,8 +75,8 @@ impl Model {
         self.spec.input
     }
 
-    /// What an importer recorded about the file that these exact weights came from, so that an
-    /// export can restore it. The model file keeps it; a new model has none.
+    /// Where these exact weights came from: what an importer recorded of their file, or a trainer
+    /// of their run. The model file keeps it; a new model has none.
     pub fn origin(&self) -> &BTreeMap<String, String> {
         &self.origin
     }

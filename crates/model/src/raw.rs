@@ -1,5 +1,6 @@
 //! Tensors as bare little-endian f32, which is how safetensors, Darknet and ONNX all store them.
 
+use std::borrow::Cow;
 use std::io::{self, Read, Write};
 
 use ndarray::ArrayD;
@@ -16,10 +17,13 @@ pub fn read(reader: &mut (impl Read + ?Sized), shape: &[usize]) -> io::Result<Ar
 
 /// Writes a tensor's values with the last axis fastest.
 pub fn write(writer: &mut (impl Write + ?Sized), tensor: &ArrayD<f32>) -> io::Result<()> {
+    writer.write_all(&bytes(tensor))
+}
+
+/// The bytes that [`write()`] writes, borrowed if the tensor already lies so in memory.
+pub(crate) fn bytes(tensor: &ArrayD<f32>) -> Cow<'_, [u8]> {
     match tensor.as_slice() {
-        Some(values) if cfg!(target_endian = "little") => {
-            writer.write_all(bytemuck::cast_slice(values))
-        }
-        _ => tensor.iter().try_for_each(|value| writer.write_all(&value.to_le_bytes())),
+        Some(values) if cfg!(target_endian = "little") => bytemuck::cast_slice(values).into(),
+        _ => tensor.iter().flat_map(|value| value.to_le_bytes()).collect(),
     }
 }

@@ -13,7 +13,7 @@ use std::path::Path;
 
 use gridsight_geometry::{ImageSize, Size};
 
-use crate::{Error, Spec, Weights, limits};
+use crate::{Error, ModelKind, Spec, Weights, limits};
 use backbone::Backbone;
 use design::Design;
 use official::Official;
@@ -96,10 +96,10 @@ impl Architecture {
     /// `None` for any other file, such as a trained model's.
     pub fn find(name_or_file: impl AsRef<Path>) -> Result<Option<Self>, Error> {
         let path = name_or_file.as_ref();
-        match path.extension() {
-            None if !path.is_file() => Self::named(&path.to_string_lossy()).map(Some),
-            Some(ending) if ending.eq_ignore_ascii_case("toml") => Self::open(path).map(Some),
-            _ => Ok(None),
+        match ModelKind::of(path)? {
+            ModelKind::Architecture if path.extension().is_some() => Self::open(path).map(Some),
+            ModelKind::Architecture => Self::named(&path.to_string_lossy()).map(Some),
+            ModelKind::Safetensors | ModelKind::Darknet | ModelKind::Onnx => Ok(None),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gridsight_model::{Extras, Model, Spec};
+use gridsight_model::{Extras, Model, ModelKind, Spec};
 use ndarray::arr2;
 
 use crate::{assert_refused, small};
@@ -65,9 +65,58 @@ fn foreign_newer_and_absurd_files_say_what_they_are() {
     let open = |from, to| Model::from_bytes(&edited(from, to));
     assert_refused(Model::from_bytes(b"<!DOCTYPE html><html>"), "not a whole safetensors file");
     assert_refused(open(r#""gridsight""#, r#""format""#), "no description of a network");
-    assert_refused(open(r#"version\":1"#, r#"version\":2"#), "needs a newer gridsight");
+    assert_refused(open(r#"version\":2"#, r#"version\":3"#), "needs a newer gridsight");
     assert_refused(open(r#"width\":16"#, r#"width\":4000000000"#), "limit");
     assert_refused(open(r#"filters\":2"#, r#"filters\":500000"#), "not [2, 3, 3, 3]");
     assert_refused(open("stem.mean", "stem.other"), "layer stem has no mean");
     assert_refused(Model::open("no/such.safetensors"), "cannot read no/such.safetensors");
+}
+
+#[test]
+fn no_flipped_bit_gives_another_model() {
+    let origin = BTreeMap::from([("from".into(), "elsewhere".into())]);
+    let model = Model::seeded(small(1), 0).unwrap().with_origin(origin);
+    let mut bytes = bytes_of(&model);
+    for at in 0..bytes.len() {
+        let bit = 1 << (at % 8);
+        bytes[at] ^= bit;
+        if let Ok(opened) = Model::from_bytes(&bytes) {
+            assert_eq!(opened, model, "byte {at}");
+        }
+        bytes[at] ^= bit;
+    }
+    let end = bytes.len() - 100;
+    bytes[end..].fill(0);
+    assert_refused(Model::from_bytes(&bytes), "damaged");
+}
+
+#[test]
+fn damaged_extras_spoil_the_checkpoint_but_not_its_model() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("checkpoint.safetensors");
+    let tensors = BTreeMap::from([("moments".into(), arr2(&[[1.0]]).into_dyn())]);
+    let model = Model::seeded(small(1), 0).unwrap();
+    model.save_with_extras(&path, &Extras { tensors, ..Extras::default() }).unwrap();
+    let mut bytes = std::fs::read(&path).unwrap();
+    *bytes.last_mut().unwrap() ^= 1;
+    std::fs::write(&path, bytes).unwrap();
+    assert_refused(Model::open_with_extras(&path), "damaged");
+    assert_eq!(Model::open(&path).unwrap(), model);
+}
+
+#[test]
+fn a_models_kind_follows_its_name() {
+    let kinds = [
+        ("nano", ModelKind::Architecture),
+        ("a.toml", ModelKind::Architecture),
+        ("A.CFG", ModelKind::Darknet),
+        ("v1.2.onnx", ModelKind::Onnx),
+        ("best.safetensors", ModelKind::Safetensors),
+    ];
+    for (name, kind) in kinds {
+        assert_eq!(ModelKind::of(name).unwrap(), kind);
+    }
+    assert_refused(ModelKind::of("a.weights"), "give the .cfg");
+    assert_refused(ModelKind::of("best.pt"), "export it to ONNX");
+    assert_refused(ModelKind::of("dog.JPG"), "is not a model");
 }

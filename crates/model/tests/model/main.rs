@@ -3,6 +3,7 @@
 mod architectures;
 mod files;
 mod graphs;
+mod reheading;
 mod weights;
 
 use gridsight_model::{Architecture, Spec};
