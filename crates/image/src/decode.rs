@@ -1,23 +1,23 @@
 //! From a file's bytes to upright RGB pixels, within limits.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Seek};
 use std::path::Path;
 
 use gridsight_geometry::ImageSize;
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use image::{ColorType, ImageDecoder, ImageFormat, ImageReader};
 
-use crate::indexed_tiff::Indexed;
+use crate::decoded::Decoded;
+use crate::error::{Error, Fault};
+use crate::format::format_of;
+use crate::header::Header;
+use crate::jpeg;
+use crate::limits::MAX_BYTES;
+use crate::picture::Picture;
 use crate::resize::Window;
-use crate::{Error, Fault, Header, MAX_BYTES, Picture, jpeg};
+use crate::samples::{Channels, Sample, to_picture, zeroed};
 
-const FORMATS: [ImageFormat; 5] =
-    [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::WebP, ImageFormat::Bmp, ImageFormat::Tiff];
-
-/// Whether `path` ends as the names of pictures do, in any letter case. The file is not read.
-pub fn is_picture_name(path: &Path) -> bool {
-    ImageFormat::from_path(path).is_ok_and(|format| FORMATS.contains(&format))
-}
+/// Gives the least size that is needed of a picture, from its full upright size.
+type Needed<'a> = &'a dyn Fn(ImageSize) -> ImageSize;
 
 /// The upright size of the picture at `path`, from its header alone.
 pub fn probe(path: &Path) -> Result<ImageSize, Error> {
@@ -27,83 +27,102 @@ pub fn probe(path: &Path) -> Result<ImageSize, Error> {
 /// The stored size and the orientation of the picture at `path`. No pixels are decoded.
 pub fn read_header(path: &Path) -> Result<Header, Error> {
     let unreadable = |cause| gridsight_files::Error::Read { path: path.into(), cause };
-    let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
+    let mut reader = BufReader::new(gridsight_files::open(path).map_err(unreadable)?);
     let format = format_of(reader.fill_buf().map_err(unreadable)?);
     let header = format.and_then(|format| match format {
         ImageFormat::Jpeg => jpeg::header(reader),
-        ImageFormat::Tiff if let Some(indexed) = Indexed::start(&mut reader) => Ok(indexed?.header),
+        #[cfg(feature = "tiff")]
+        ImageFormat::Tiff => crate::tiff::header(reader),
         other => start(reader, other).map(|(header, _)| header),
     });
     header.map_err(|fault| Error::BadFile { path: path.into(), fault })
 }
 
-/// An upright picture, perhaps at a fraction of its size.
-pub(crate) struct Decoded {
-    pub(crate) picture: Picture,
-    /// The part of `picture` that the whole original maps to. A reduced size is rounded up, so
-    /// its outermost pixels may reach past the original's edge.
-    pub(crate) window: Window,
-    /// The original's upright size.
-    pub(crate) full: ImageSize,
-}
-
-impl Decoded {
-    /// Decodes the file at `path`, no smaller than what `needed` gives for its full size.
-    pub(crate) fn open(
-        path: &Path,
-        needed: &dyn Fn(ImageSize) -> ImageSize,
-    ) -> Result<Self, Error> {
-        let bytes = gridsight_files::read(path, MAX_BYTES)?;
-        decode(&bytes, needed).map_err(|fault| Error::BadFile { path: path.into(), fault })
+impl Picture {
+    /// Decodes a file, upright. The crate's front page lists the formats and limits.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Ok(decode_file(path.as_ref(), &|full| full)?.picture)
     }
 
-    /// As [`Self::open`], for a file's bytes.
-    pub(crate) fn new(
-        bytes: &[u8],
-        needed: &dyn Fn(ImageSize) -> ImageSize,
-    ) -> Result<Self, Error> {
-        decode(bytes, needed).map_err(|fault| Error::BadBytes { fault })
+    /// Decodes a file's bytes, upright.
+    pub fn decode(bytes: &[u8]) -> Result<Self, Error> {
+        Ok(decode_bytes(bytes, &|full| full)?.picture)
     }
-}
 
-fn decode(bytes: &[u8], needed: &dyn Fn(ImageSize) -> ImageSize) -> Result<Decoded, Fault> {
-    let (header, mut image) = match format_of(bytes)? {
-        ImageFormat::Jpeg => return jpeg::decode(bytes, needed),
-        ImageFormat::Tiff if let Some(indexed) = Indexed::start(Cursor::new(bytes)) => {
-            let indexed = indexed?;
-            (indexed.header, indexed.decode(bytes)?.into())
+    /// Decodes a file at some size from `at_least` up, which for a large JPEG is much quicker,
+    /// and returns it with the file's full upright size. Nothing is enlarged.
+    ///
+    /// The result covers exactly the whole original, but each axis may have its own scale.
+    pub fn open_reduced(
+        path: impl AsRef<Path>,
+        at_least: ImageSize,
+    ) -> Result<(Self, ImageSize), Error> {
+        let Decoded { picture, window, full } = decode_file(path.as_ref(), &|_| at_least)?;
+        if window == Window::whole(picture.size()) {
+            return Ok((picture, full));
         }
+        Ok((Self::resampled(picture.frame(), window, at_least), full))
+    }
+}
+
+pub(crate) fn decode_file(path: &Path, needed: Needed) -> Result<Decoded, Error> {
+    let bytes = gridsight_files::read(path, MAX_BYTES)?;
+    decode(&bytes, needed).map_err(|fault| Error::BadFile { path: path.into(), fault })
+}
+
+pub(crate) fn decode_bytes(bytes: &[u8], needed: Needed) -> Result<Decoded, Error> {
+    decode(bytes, needed).map_err(|fault| Error::BadBytes { fault })
+}
+
+fn decode(bytes: &[u8], needed: Needed) -> Result<Decoded, Fault> {
+    let (header, stored) = match format_of(bytes)? {
+        ImageFormat::Jpeg => return jpeg::decode(bytes, needed),
+        #[cfg(feature = "tiff")]
+        ImageFormat::Tiff => crate::tiff::decode(bytes)?,
         other => {
             let (header, decoder) = start(Cursor::new(bytes), other)?;
-            (header, DynamicImage::from_decoder(decoder)?)
+            (header, read_pixels(decoder, header.stored_size())?)
         }
     };
-    image.apply_orientation(header.orientation);
-    let full = header.upright_size();
-    Ok(Decoded { picture: image.into(), window: Window::whole(full), full })
+    Ok(Decoded::upright(header, stored))
 }
 
-fn format_of(start: &[u8]) -> Result<ImageFormat, Fault> {
-    let format = image::guess_format(start).ok();
-    format.filter(|format| FORMATS.contains(format)).ok_or(Fault::UnknownFormat)
-}
-
-/// Reads the header of any format but JPEG.
+/// Reads the header of a format that the `image` crate decodes.
 fn start<'a>(
-    mut reader: impl BufRead + Seek + 'a,
+    reader: impl BufRead + Seek + 'a,
     format: ImageFormat,
 ) -> Result<(Header, impl ImageDecoder + 'a), Fault> {
-    reader.rewind()?;
+    if format == ImageFormat::Tiff || !format.reading_enabled() {
+        return Err(Fault::FeatureOff(if format == ImageFormat::Tiff { "tiff" } else { "webp" }));
+    }
     let mut limits = image::Limits::default();
     limits.max_alloc = Some(MAX_BYTES);
     let mut reader = ImageReader::with_format(reader, format);
     reader.limits(limits);
     let mut decoder = reader.into_decoder()?;
     let (width, height) = decoder.dimensions();
-    let orientation = decoder.orientation().ok();
-    let header = Header::new(ImageSize::new(width, height), orientation)?;
+    let header = Header::new(ImageSize::new(width, height), decoder.orientation().ok())?;
     if decoder.total_bytes() > MAX_BYTES {
         return Err(Fault::TooManyBytes);
     }
     Ok((header, decoder))
+}
+
+fn read_pixels(decoder: impl ImageDecoder, size: ImageSize) -> Result<Picture, Fault> {
+    let color = decoder.color_type();
+    let channels = Channels::of(color);
+    if color == ColorType::Rgb8 {
+        return Ok(Picture::new(size, read_samples(decoder)?));
+    }
+    match color.bytes_per_pixel() / color.channel_count() {
+        1 => to_picture::<u8>(size, &read_samples(decoder)?, channels),
+        2 => to_picture::<u16>(size, &read_samples(decoder)?, channels),
+        _ => to_picture::<f32>(size, &read_samples(decoder)?, channels),
+    }
+}
+
+fn read_samples<S: Sample>(decoder: impl ImageDecoder) -> Result<Vec<S>, Fault> {
+    let mut samples = zeroed(decoder.total_bytes() as usize / size_of::<S>())?;
+    decoder.read_image(bytemuck::cast_slice_mut(&mut samples))?;
+    Ok(samples)
 }

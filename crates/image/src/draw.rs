@@ -1,12 +1,11 @@
 //! Boxes, lines and text on a picture. Whatever falls outside the picture is left out.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use ab_glyph::{Font, FontRef, Glyph, ScaleFont, point};
-use gridsight_geometry::{ImageSize, Rect, Size};
+use gridsight_geometry::{ImageSize, Rect, RectIndex, Size};
 
-use crate::Picture;
+use crate::picture::Picture;
 
 /// A box to draw.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,10 +27,10 @@ pub fn class_color(class_id: usize) -> [u8; 3] {
     const GOLDEN_TURN: f64 = 0.381_966;
     let hue = (class_id as f64 * GOLDEN_TURN + 0.03).fract() * 6.0;
     let (floor, ceiling) = [(30.0, 255.0), (10.0, 205.0), (90.0, 255.0)][class_id / 3 % 3];
-    [3.0, 2.0, 4.0].map(|peak: f64| {
-        let ramp = if peak == 3.0 { (hue - peak).abs() - 1.0 } else { 2.0 - (hue - peak).abs() };
-        (floor + (ceiling - floor) * ramp.clamp(0.0, 1.0)) as u8
-    })
+    let red = (hue - 3.0).abs() - 1.0;
+    let green = 2.0 - (hue - 2.0).abs();
+    let blue = 2.0 - (hue - 4.0).abs();
+    [red, green, blue].map(|share| (floor + (ceiling - floor) * share.clamp(0.0, 1.0)) as u8)
 }
 
 /// Draws outlines and tags at a size that suits the picture. A tag moves down rather
@@ -44,38 +43,52 @@ pub fn boxes(picture: &mut Picture, boxes: &[LabelledBox]) {
     for LabelledBox { rect, color, .. } in boxes.iter().rev() {
         outline(picture, rect.clip(size), *color, (height / 8.0).round());
     }
-    let labelled =
-        || boxes.iter().filter(|each| !each.label.is_empty() && !each.rect.clip(size).is_empty());
-    let (mut tags, mut in_cell) = (Vec::new(), HashMap::<_, Vec<Rect>>::new());
-    for each in labelled() {
-        let cells = |tag: Rect| tag.clip(size).cells(ImageSize::square(4 * height as u32));
-        let is_free = |tag: &Rect| {
-            let mut near = cells(*tag).filter_map(|cell| in_cell.get(&cell)).flatten();
-            near.all(|other| tag.intersection(*other).is_empty())
-        };
-        let shape = Size::new(text_width(&each.label, height) + 2.0 * margin, height + 2.0);
-        let tag = tag_place(each.rect.clip(size), shape, size, is_free);
-        cells(tag).for_each(|cell| in_cell.entry(cell).or_default().push(tag));
-        tags.push(tag);
+    let mut labelled = Vec::new();
+    let mut choices = Vec::new();
+    for each in boxes {
+        let rect = each.rect.clip(size);
+        if !each.label.is_empty() && !rect.is_empty() {
+            let tag = Size::new(text_width(&each.label, height) + 2.0 * margin, height + 2.0);
+            labelled.push(each);
+            choices.push(tag_places(rect, tag, size));
+        }
     }
-    for (LabelledBox { label, color, .. }, tag) in labelled().rev().zip(tags.into_iter().rev()) {
+    for (LabelledBox { label, color, .. }, tag) in labelled.iter().zip(choose(&choices)).rev() {
         fill(picture, tag, *color, 1.0);
         text(picture, [tag.x1 + margin, tag.y1 + 1.0], label, height, ink_on(*color));
     }
 }
 
-/// The first free place for a tag of `size`: above `rect`, in its upper half, or below it.
-fn tag_place(rect: Rect, size: Size, picture: ImageSize, is_free: impl Fn(&Rect) -> bool) -> Rect {
+/// Where a tag of `size` may go, best first: above `rect`, in its upper half, or below it.
+fn tag_places(rect: Rect, size: Size, picture: ImageSize) -> Vec<Rect> {
     let room = Size::from(picture);
     let x = rect.x1.min(room.width - size.width).max(0.0).round();
     let at = |y: f32| {
         let y = y.min(room.height - size.height).max(0.0).round();
         Rect::new(x, y, x + size.width, y + size.height)
     };
-    let above = at(rect.y1 - size.height);
     let lines = (0..3u8).map(|line| at(rect.y1 + f32::from(line) * size.height));
-    let inside = lines.take_while(|tag| tag.y2 <= rect.center()[1]);
-    std::iter::once(above).chain(inside).chain([at(rect.y2)]).find(is_free).unwrap_or(above)
+    let mut places = vec![at(rect.y1 - size.height)];
+    places.extend(lines.take_while(|tag| tag.y2 <= rect.center()[1]));
+    places.push(at(rect.y2));
+    places
+}
+
+/// For each tag in turn, the first of its places that no earlier tag covers, or else its first.
+fn choose(choices: &[Vec<Rect>]) -> Vec<Rect> {
+    let index = RectIndex::new(
+        choices
+            .iter()
+            .enumerate()
+            .flat_map(|(tag, places)| places.iter().map(move |&place| (place, (tag, place)))),
+    );
+    let mut chosen = Vec::with_capacity(choices.len());
+    for places in choices {
+        let is_taken = |(tag, place): &(usize, Rect)| chosen.get(*tag) == Some(place);
+        let free = places.iter().find(|&&place| !index.intersecting(place).any(is_taken));
+        chosen.push(*free.unwrap_or(&places[0]));
+    }
+    chosen
 }
 
 /// Black or white, whichever is easier to read on `background`.
@@ -123,7 +136,8 @@ pub fn line(picture: &mut Picture, from: [f32; 2], to: [f32; 2], color: [u8; 3],
     let [along_x, along_y] = [to[0] - from[0], to[1] - from[1]];
     let length_squared = (along_x * along_x + along_y * along_y).max(f32::MIN_POSITIVE);
     let span = |axis: usize, limit: u32| {
-        let (low, high) = (from[axis].min(to[axis]) - reach, from[axis].max(to[axis]) + reach);
+        let low = from[axis].min(to[axis]) - reach;
+        let high = from[axis].max(to[axis]) + reach;
         low as u32..(high.ceil() as u32).min(limit)
     };
     let size = picture.size();
@@ -172,7 +186,8 @@ fn glyphs(text: &str, height: f32) -> impl Iterator<Item = (Glyph, f32)> {
 }
 
 fn dot(picture: &mut Picture, [x, y]: [i64; 2], color: [u8; 3], alpha: f32) {
-    let [width, height] = [picture.size().width, picture.size().height].map(i64::from);
+    let width = i64::from(picture.size().width);
+    let height = i64::from(picture.size().height);
     if (0..width).contains(&x) && (0..height).contains(&y) {
         blend(&mut picture.bytes_mut().as_chunks_mut().0[(y * width + x) as usize], color, alpha);
     }
@@ -227,7 +242,8 @@ mod tests {
 
     #[test]
     fn tags_of_one_box_do_not_cover_each_other() {
-        let (mut picture, rect) = (black(100, 100), Rect::new(90.0, 0.0, 100.0, 80.0));
+        let mut picture = black(100, 100);
+        let rect = Rect::new(90.0, 0.0, 100.0, 80.0);
         let tagged = |red| LabelledBox { rect, label: "     ".into(), color: [red, 0, 0] };
         boxes(&mut picture, &[tagged(1), tagged(2)]);
         // Tags are 15 pixels tall here, and move left to stay inside the picture.

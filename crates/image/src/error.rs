@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use gridsight_geometry::ImageSize;
+use gridsight_geometry::{ImageSize, Rect};
 
-use crate::{MAX_PIXELS, MAX_SIDE};
+use crate::limits::{MAX_PIXELS, MAX_SIDE};
 
 /// A picture that could not be read, made or written.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages describe the fields")]
+#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     File(#[from] gridsight_files::Error),
@@ -20,6 +21,8 @@ pub enum Error {
     Layout { length: usize, size: ImageSize, channels: usize, stride: usize },
     #[error("a picture's array must be [rows, cols, 1, 3 or 4] and not empty, but is {shape:?}")]
     ArrayShape { shape: [usize; 3] },
+    #[error("the box {:?} covers no part of a picture of {size}", <[f32; 4]>::from(*rect))]
+    EmptyCrop { rect: Rect, size: ImageSize },
     #[error("cannot write {}: the name must end in .jpg or .png", path.display())]
     Extension { path: PathBuf },
     #[error("cannot encode the picture: {reason}")]
@@ -29,15 +32,24 @@ pub enum Error {
 /// What is wrong with an encoded picture.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages describe the variants")]
+#[non_exhaustive]
 pub enum Fault {
-    #[error("it is not a JPEG, PNG, WebP, BMP or TIFF picture")]
+    #[error("it is not a JPEG, PNG, WebP, BMP, TIFF or PNM picture")]
     UnknownFormat,
     #[error("it is cut off")]
     CutOff,
+    #[error("it is damaged ({0})")]
+    Damaged(String),
+    #[error("it is {0}, which cannot be read; convert it to PNG")]
+    Unsupported(String),
+    #[error("its format needs the `{0}` feature, which this build lacks")]
+    FeatureOff(&'static str),
     #[error("it claims {0} pixels, and the limit is {MAX_PIXELS} in all and {MAX_SIDE} a side")]
     TooManyPixels(ImageSize),
     #[error("its samples would take more than the limit of 1 GiB")]
     TooManyBytes,
+    #[error("there is not enough memory for its pixels")]
+    OutOfMemory,
     #[error("{0}")]
     Undecodable(String),
 }

@@ -4,10 +4,12 @@ use std::fmt;
 
 use gridsight_geometry::ImageSize;
 
-use crate::Error;
+use crate::error::Error;
 
-/// The bytes of one pixel, in memory order. Alpha is ignored.
+/// The bytes of one pixel, in memory order. Alpha is ignored, since cameras and screen captures
+/// often leave it unset.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum PixelFormat {
     /// Red, green, blue.
     Rgb,
@@ -101,12 +103,6 @@ impl<'a> Frame<'a> {
 impl fmt::Debug for Frame<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Frame({}, {:?}, stride {})", self.size, self.format, self.stride)
-    }
-}
-
-impl<'a> From<&'a crate::Picture> for Frame<'a> {
-    fn from(picture: &'a crate::Picture) -> Self {
-        picture.frame()
     }
 }
 

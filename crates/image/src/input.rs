@@ -7,9 +7,12 @@ use gridsight_geometry::{ImageSize, Placement, ResizeMode};
 use image::{DynamicImage, GrayImage, RgbImage, RgbaImage};
 use ndarray::{Array3, ArrayView3};
 
-use crate::decode::Decoded;
-use crate::resize::place;
-use crate::{Error, Frame, Picture, PixelFormat, fit};
+use crate::decode::{decode_bytes, decode_file};
+use crate::error::Error;
+use crate::frame::{Frame, PixelFormat};
+use crate::picture::Picture;
+use crate::resize::{fit, place};
+use crate::samples::Channels;
 
 /// A picture in any form, not yet read or checked. It is made with `into()` from:
 ///
@@ -18,6 +21,8 @@ use crate::{Error, Frame, Picture, PixelFormat, fit};
 /// - a [`Picture`] or a [`Frame`];
 /// - the `image` crate's `DynamicImage`, `RgbImage`, `RgbaImage` or `GrayImage`;
 /// - an array of bytes as `[rows, cols, channels]` with any strides: grey, RGB or RGBA.
+///
+/// Whatever is transparent is shown over white, except in a [`Frame`], whose alpha is ignored.
 #[derive(Debug, Clone)]
 pub struct Input<'a>(Form<'a>);
 
@@ -55,8 +60,8 @@ impl Input<'_> {
     ) -> Result<Placement, Error> {
         let needed = |full| Placement::new(full, input, mode).resized;
         let decoded = match &self.0 {
-            Form::File(path) => Decoded::open(path, &needed)?,
-            Form::Encoded(bytes) => Decoded::new(bytes, &needed)?,
+            Form::File(path) => decode_file(path, &needed)?,
+            Form::Encoded(bytes) => decode_bytes(bytes, &needed)?,
             _ => return self.with_frame(|frame| fit(frame, input, mode, pixels)),
         };
         let placement = Placement::new(decoded.full, input, mode);
@@ -72,16 +77,36 @@ impl Input<'_> {
             Form::Picture(picture) => read(picture.frame()),
             Form::Frame(frame) => read(*frame),
             Form::Packed(bytes, (width, height), format) => {
-                read(Frame::packed(bytes, ImageSize::new(*width, *height), *format)?)
+                read_packed(bytes, ImageSize::new(*width, *height), *format, read)?
             }
-            Form::Dynamic(image) => read(Picture::from((*image).clone()).frame()),
+            Form::Dynamic(image) => read(Picture::from(*image).frame()),
             Form::Array(array) => {
                 let (size, format) = layout_of(array)?;
                 let packed = array.as_standard_layout();
-                read(Frame::packed(packed.as_slice().unwrap_or_default(), size, format)?)
+                read_packed(packed.as_slice().unwrap_or_default(), size, format, read)?
             }
         })
     }
+}
+
+/// Calls `read` with the pixels, which are copied only to show transparent ones over white.
+fn read_packed<T>(
+    bytes: &[u8],
+    size: ImageSize,
+    format: PixelFormat,
+    read: impl FnOnce(Frame<'_>) -> T,
+) -> Result<T, Error> {
+    let frame = Frame::packed(bytes, size, format)?;
+    if format == PixelFormat::Rgba && !is_opaque(bytes.as_chunks().0) {
+        return Ok(read(Picture::from_samples(size, bytes, Channels::Rgba).frame()));
+    }
+    Ok(read(frame))
+}
+
+fn is_opaque(rgba: &[[u8; 4]]) -> bool {
+    // With no early exit, the loop is vectorised.
+    let common_bits = rgba.iter().fold(u32::MAX, |bits, &pixel| bits & u32::from_le_bytes(pixel));
+    common_bits.to_le_bytes()[3] == u8::MAX
 }
 
 fn layout_of(array: &ArrayView3<'_, u8>) -> Result<(ImageSize, PixelFormat), Error> {

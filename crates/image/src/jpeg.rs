@@ -4,14 +4,20 @@ use std::io::{BufRead, Cursor, Seek};
 
 use gridsight_geometry::ImageSize;
 use image::metadata::Orientation;
-use image::{DynamicImage, RgbImage};
 use zune_jpeg::zune_core::options::DecoderOptions;
 use zune_jpeg::{JpegDecoder, JpegScale, SampleRatios};
 
-use crate::decode::Decoded;
+use crate::decoded::Decoded;
+use crate::error::Fault;
+use crate::header::Header;
+use crate::picture::Picture;
 use crate::resize::Window;
-use crate::{Fault, Header, Picture};
+use crate::samples::zeroed;
 
+const END_MARKER: &[u8] = b"\xff\xd9";
+/// A run of one bits, which is no Huffman code. A decoder that still needs data fails on it, and
+/// one that is done skips it.
+const STOP: &[u8] = b"\xff\0\xff\0\xff\0\xff\0\xff\0\xff\0";
 /// The scales that can be quicker than a full decode, smallest first.
 const SCALES: [JpegScale; 3] = [JpegScale::Eighth, JpegScale::Quarter, JpegScale::Half];
 /// From this many pixels on, a full decode outgrows the cache.
@@ -26,46 +32,71 @@ pub(crate) fn decode(
     needed: &dyn Fn(ImageSize) -> ImageSize,
 ) -> Result<Decoded, Fault> {
     let (header, mut decoder) = start(Cursor::new(bytes))?;
+    // Some cameras leave out the end marker, which strict mode insists on. And in a progressive
+    // file, it does not notice a marker that comes too early. Zeros at the end would decode as
+    // pixels, so a download that was preallocated and never filled is left as it is.
+    let is_progressive = decoder.decoded_scans().is_some();
+    let has_marker = bytes.ends_with(END_MARKER);
+    let copy;
+    if (is_progressive || !has_marker) && !bytes.ends_with(&[0; 4]) {
+        copy = sealed(bytes);
+        (_, decoder) = start(Cursor::new(&copy[..]))?;
+    }
     let full = header.upright_size();
-    let needed = needed(full);
-    // Only the full-size transform uses vector instructions. At half scale that outweighs the
-    // saving, unless colour is stored at half size and so still goes through it.
-    let full_color = decoder.info().is_some_and(|info| info.sample_ratio == SampleRatios::None);
-    let half_is_slower = full_color && full.pixels() < LARGE;
-    let scale = SCALES.into_iter().find(|&scale| {
-        let [width, height] = extent(full, Some(scale));
-        let enough = width >= needed.width.into() && height >= needed.height.into();
-        let slower = scale == JpegScale::Half && half_is_slower;
-        enough && !slower && decoder.scaled_dimensions(scale).is_some()
-    });
-    decoder.set_options(decoder.options().jpeg_set_scale(scale));
-    let pixels = decoder.decode()?;
-    let stored = decoder
-        .output_dimensions()
-        .and_then(|(width, height)| RgbImage::from_raw(width as u32, height as u32, pixels))
-        .ok_or_else(|| Fault::Undecodable("its colours cannot be turned into RGB".to_owned()))?;
-    let mut image = DynamicImage::from(stored);
-    image.apply_orientation(header.orientation);
-    let picture = Picture::from(image);
-    let window = window(picture.size(), extent(full, scale), header.orientation);
-    Ok(Decoded { picture, window, full })
+    let scale = quickest_scale(&decoder, full, needed(full));
+    // Strict mode reports damaged pixel data, which the decoder would otherwise replace with grey.
+    decoder.set_options(decoder.options().set_strict_mode(true).jpeg_set_scale(scale));
+    let (width, height) = decoder.output_dimensions().unwrap_or_default();
+    let mut pixels = zeroed(decoder.output_buffer_size().unwrap_or_default())?;
+    decoder.decode_into(&mut pixels).map_err(|error| match error.into() {
+        Fault::Undecodable(reason) if has_marker => Fault::Damaged(reason),
+        _ if has_marker => Fault::Damaged("its data ends early".to_owned()),
+        _ => Fault::CutOff,
+    })?;
+    let stored = Picture::from_raw(ImageSize::new(width as u32, height as u32), pixels)
+        .map_err(|_| Fault::Undecodable("its colours cannot be turned into RGB".to_owned()))?;
+    let mut decoded = Decoded::upright(header, stored);
+    decoded.window = window(decoded.picture.size(), extent(full, scale), header.orientation);
+    Ok(decoded)
 }
 
+/// `bytes` with [`STOP`] and the end marker after their pixel data.
+fn sealed(bytes: &[u8]) -> Vec<u8> {
+    [bytes.strip_suffix(END_MARKER).unwrap_or(bytes), STOP, END_MARKER].concat()
+}
+
+/// Reads the segments before the pixel data.
 fn start<R: BufRead + Seek>(reader: R) -> Result<(Header, JpegDecoder<R>), Fault> {
-    // Strict mode would refuse the stray bytes that cameras leave between segments. The size is
-    // checked by `Header`.
+    // Strict mode would refuse the stray bytes that cameras leave between these segments. The size
+    // is checked by `Header`.
     let options = DecoderOptions::default()
         .set_strict_mode(false)
         .set_max_width(usize::MAX)
         .set_max_height(usize::MAX);
     let mut decoder = JpegDecoder::new_with_options(reader, options);
-    // Makes an early end an error, where the decoder would otherwise fill in grey.
-    decoder.set_incremental_mode(true);
     decoder.decode_headers()?;
     let (width, height) = decoder.dimensions().unwrap_or_default();
     let orientation = decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif));
     let size = ImageSize::new(width as u32, height as u32);
     Ok((Header::new(size, orientation)?, decoder))
+}
+
+/// The scale that gives at least `needed` of a picture of `full` soonest; `None` is full size.
+fn quickest_scale<R: BufRead + Seek>(
+    decoder: &JpegDecoder<R>,
+    full: ImageSize,
+    needed: ImageSize,
+) -> Option<JpegScale> {
+    // Only the full-size transform uses vector instructions. At half scale that outweighs the
+    // saving, unless colour is stored at half size and so still goes through it.
+    let full_color = decoder.info().is_some_and(|info| info.sample_ratio == SampleRatios::None);
+    let half_is_slower = full_color && full.pixels() < LARGE;
+    SCALES.into_iter().find(|&scale| {
+        let [width, height] = extent(full, Some(scale));
+        let enough = width >= needed.width.into() && height >= needed.height.into();
+        let slower = scale == JpegScale::Half && half_is_slower;
+        enough && !slower && decoder.scaled_dimensions(scale).is_some()
+    })
 }
 
 /// The width and height of `full` at `scale`, not rounded.

@@ -1,19 +1,26 @@
 #![doc = include_str!("../README.md")]
 
 mod decode;
+mod decoded;
+#[cfg(feature = "draw")]
 pub mod draw;
+mod encode;
 mod error;
+mod format;
 mod frame;
 mod header;
-mod indexed_tiff;
 mod input;
 mod jpeg;
 mod limits;
 mod picture;
 mod resize;
+mod samples;
+#[cfg(feature = "tiff")]
+mod tiff;
 
-pub use decode::{is_picture_name, probe, read_header};
+pub use decode::{probe, read_header};
 pub use error::{Error, Fault};
+pub use format::{is_picture_name, is_unsupported_picture_name};
 pub use frame::{Frame, PixelFormat};
 pub use header::Header;
 pub use input::Input;

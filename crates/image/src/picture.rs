@@ -1,19 +1,14 @@
 //! A picture that owns its pixels.
 
 use std::fmt;
-use std::path::Path;
 
-use gridsight_geometry::ImageSize;
-use image::codecs::jpeg::JpegEncoder;
-use image::codecs::png::PngEncoder;
-use image::{DynamicImage, ExtendedColorType, ImageEncoder, ImageFormat, RgbImage};
+use gridsight_geometry::{ImageSize, Rect};
+use image::RgbImage;
 use ndarray::ArrayView3;
 
-use crate::decode::Decoded;
+use crate::error::Error;
+use crate::frame::Frame;
 use crate::resize::{Window, resample};
-use crate::{Error, Frame};
-
-const JPEG_QUALITY: u8 = 90;
 
 /// RGB bytes, row by row with no gaps.
 #[derive(Clone, PartialEq, Eq)]
@@ -37,27 +32,9 @@ impl Picture {
         Self { size, bytes: color.repeat(size.pixels()) }
     }
 
-    /// Decodes a file, upright. The crate's front page lists the formats and limits.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Ok(Decoded::open(path.as_ref(), &|full| full)?.picture)
-    }
-
-    /// Decodes a file's bytes, upright.
-    pub fn decode(bytes: &[u8]) -> Result<Self, Error> {
-        Ok(Decoded::new(bytes, &|full| full)?.picture)
-    }
-
-    /// Decodes a file at some size from `at_least` up, which for a large JPEG is much quicker,
-    /// and returns it with the file's full upright size. Nothing is enlarged.
-    ///
-    /// The result covers exactly the whole original, but each axis may have its own scale.
-    pub fn open_reduced(
-        path: impl AsRef<Path>,
-        at_least: ImageSize,
-    ) -> Result<(Self, ImageSize), Error> {
-        let Decoded { picture, window, full } = Decoded::open(path.as_ref(), &|_| at_least)?;
-        let exact = window == Window::whole(picture.size);
-        Ok((if exact { picture } else { Self::resampled(picture.frame(), window, at_least) }, full))
+    /// For bytes whose length is already known to be right.
+    pub(crate) fn new(size: ImageSize, bytes: Vec<u8>) -> Self {
+        Self { size, bytes }
     }
 
     /// Width and height.
@@ -102,35 +79,18 @@ impl Picture {
         Self { size, bytes }
     }
 
-    /// Writes a JPEG or a PNG, as the name's ending says, in one step.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        let path = path.as_ref();
-        let encoded = match ImageFormat::from_path(path) {
-            Ok(ImageFormat::Jpeg) => self.to_jpeg()?,
-            Ok(ImageFormat::Png) => self.to_png()?,
-            _ => return Err(Error::Extension { path: path.into() }),
-        };
-        Ok(gridsight_files::write(path, encoded)?)
-    }
-
-    /// The bytes of a JPEG file of quality 90.
-    pub fn to_jpeg(&self) -> Result<Vec<u8>, Error> {
-        let mut encoded = Vec::new();
-        self.encode(JpegEncoder::new_with_quality(&mut encoded, JPEG_QUALITY))?;
-        Ok(encoded)
-    }
-
-    /// The bytes of a PNG file.
-    pub fn to_png(&self) -> Result<Vec<u8>, Error> {
-        let mut encoded = Vec::new();
-        self.encode(PngEncoder::new(&mut encoded))?;
-        Ok(encoded)
-    }
-
-    fn encode(&self, encoder: impl ImageEncoder) -> Result<(), Error> {
-        encoder
-            .write_image(&self.bytes, self.size.width, self.size.height, ExtendedColorType::Rgb8)
-            .map_err(|error| Error::Encode { reason: error.to_string() })
+    /// A copy of the part that `rect` covers, widened to whole pixels and clipped to the picture.
+    /// Fails if nothing is left.
+    pub fn crop(&self, rect: Rect) -> Result<Self, Error> {
+        let inside = rect.clip(self.size);
+        let left = inside.x1 as u32;
+        let top = inside.y1 as u32;
+        let width = (inside.x2.ceil() as u32).saturating_sub(left);
+        let height = (inside.y2.ceil() as u32).saturating_sub(top);
+        match self.frame().crop(left, top, ImageSize::new(width, height)) {
+            Some(part) if !inside.is_empty() => Ok(part.into()),
+            _ => Err(Error::EmptyCrop { rect, size: self.size }),
+        }
     }
 }
 
@@ -149,17 +109,15 @@ impl From<RgbImage> for Picture {
     }
 }
 
-impl From<DynamicImage> for Picture {
-    /// Drops alpha, and keeps the high byte of 16-bit samples.
-    fn from(image: DynamicImage) -> Self {
-        let color = image.color();
-        if color.bytes_per_pixel() != 2 * color.channel_count() {
-            return image.into_rgb8().into();
-        }
-        let size = ImageSize::new(image.width(), image.height());
-        let wide = image.into_rgb16();
-        let bytes = wide.iter().take(size.pixels() * 3).map(|sample| (sample >> 8) as u8).collect();
-        Self { size, bytes }
+impl From<Picture> for RgbImage {
+    fn from(Picture { size, bytes }: Picture) -> Self {
+        Self::from_raw(size.width, size.height, bytes).expect("the length was checked when made")
+    }
+}
+
+impl<'a> From<&'a Picture> for Frame<'a> {
+    fn from(picture: &'a Picture) -> Self {
+        picture.frame()
     }
 }
 

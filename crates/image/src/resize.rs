@@ -8,7 +8,7 @@ use fast_image_resize::pixels::{U8, U8x3, U8x4};
 use fast_image_resize::{FilterType, ImageView, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 use gridsight_geometry::{DEFAULT_PADDING, ImageSize, Placement, ResizeMode};
 
-use crate::{Frame, PixelFormat};
+use crate::frame::{Frame, PixelFormat};
 
 /// Resizing is plain bilinear interpolation, which Darknet's models learnt from, unless a side
 /// shrinks by more than this factor. That would skip pixels, so from there on the filter widens.
@@ -58,7 +58,9 @@ pub(crate) fn place(
 ) {
     assert_eq!(pixels.len(), input.pixels() * 3, "the buffer does not fit an input of {input}");
     let Placement { resized, left, top, .. } = placement;
-    let [stride, row, margin] = [input.width, resized.width, left].map(|width| width as usize * 3);
+    let stride = input.width as usize * 3;
+    let row = resized.width as usize * 3;
+    let margin = left as usize * 3;
     let (above, rest) = pixels.split_at_mut(top as usize * stride);
     let (band, below) = rest.split_at_mut(resized.height as usize * stride);
     above.fill(padding);
@@ -85,7 +87,9 @@ pub(crate) fn resample(frame: Frame<'_>, window: Window, size: ImageSize, rgb: &
         PixelFormat::Rgb => filter::<U8x3>(frame, window, size, rgb),
         PixelFormat::Bgr => {
             filter::<U8x3>(frame, window, size, rgb);
-            rgb.as_chunks_mut::<3>().0.iter_mut().for_each(|pixel| pixel.swap(0, 2));
+            for pixel in rgb.as_chunks_mut::<3>().0 {
+                pixel.swap(0, 2);
+            }
         }
         PixelFormat::Rgba => filter_and_pick::<U8x4>(frame, window, size, rgb, [0, 1, 2]),
         PixelFormat::Bgra => filter_and_pick::<U8x4>(frame, window, size, rgb, [2, 1, 0]),
@@ -219,7 +223,8 @@ mod tests {
 
     #[test]
     fn every_format_and_stride_gives_the_same_input() {
-        let (picture, input) = (noise(ImageSize::new(41, 23)), ImageSize::square(16));
+        let picture = noise(ImageSize::new(41, 23));
+        let input = ImageSize::square(16);
         let expected = fitted(picture.frame(), input, ResizeMode::Letterbox);
         for (format, order) in [
             (PixelFormat::Rgb, &[0, 1, 2][..]),

@@ -1,12 +1,16 @@
 //! Picture files as people have them.
 
+mod depth;
+mod jpeg;
+mod tiffs;
+
 use std::io::Cursor;
 use std::path::Path;
 
 use gridsight_geometry::{ImageSize, Rect, ResizeMode};
 use gridsight_image::{Error, Fault, Input, Picture, draw, fit, is_picture_name, probe};
 use gridsight_testing::{output_of, peer};
-use image::{DynamicImage, ImageBuffer, ImageFormat, Luma, Rgb, RgbImage, Rgba};
+use image::{DynamicImage, ImageFormat, Rgb, RgbImage};
 
 /// Grey with a white patch that no rotation or flip maps onto itself.
 fn marked(width: u32, height: u32) -> Picture {
@@ -91,7 +95,8 @@ fn a_reduced_decode_puts_edges_where_a_full_one_does() {
 fn formats_are_told_by_content() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("misnamed.png");
-    for format in [ImageFormat::Png, ImageFormat::WebP, ImageFormat::Bmp, ImageFormat::Tiff] {
+    use ImageFormat::{Bmp, Png, Pnm, Tiff, WebP};
+    for format in [Png, WebP, Bmp, Tiff, Pnm] {
         std::fs::write(&path, encoded(textured(), format)).unwrap();
         assert_eq!(Picture::open(&path).unwrap(), textured().into(), "{format:?}");
         assert_eq!(probe(&path).unwrap(), ImageSize::new(96, 64));
@@ -103,7 +108,7 @@ fn formats_are_told_by_content() {
     assert_eq!(fault(probe(&path)), Fault::UnknownFormat);
     assert!(Picture::open(&path).unwrap_err().to_string().contains("misnamed.png"));
     assert!(
-        ["a.jpg.jpg", "IMG.JPG", "x.jpeg", "y.tif"]
+        ["a.jpg.jpg", "IMG.JPG", "x.jpeg", "y.tif", "3d.MPO", "z.ppm", "web.jfif"]
             .iter()
             .all(|name| is_picture_name(Path::new(name)))
     );
@@ -111,19 +116,14 @@ fn formats_are_told_by_content() {
 }
 
 #[test]
-fn grey_alpha_and_16_bits_become_rgb() {
-    let pixel = |image: DynamicImage, format| {
-        Picture::decode(&encoded(image, format)).unwrap().bytes()[..3].to_vec()
-    };
-    let grey = ImageBuffer::from_pixel(8, 8, Luma([90u8]));
-    assert_eq!(pixel(grey.clone().into(), ImageFormat::Png), [90; 3]);
-    assert_eq!(pixel(grey.into(), ImageFormat::Jpeg), [90; 3]);
-    assert_eq!(
-        pixel(ImageBuffer::from_pixel(1, 1, Rgba([1u8, 2, 3, 0])).into(), ImageFormat::Png),
-        [1, 2, 3]
-    );
-    let deep = ImageBuffer::from_pixel(1, 1, Rgb([0x01ffu16, 0x8000, 0xffff]));
-    assert_eq!(pixel(deep.into(), ImageFormat::Png), [1, 128, 255]);
+fn a_crop_widens_to_whole_pixels_inside_the_picture() {
+    let picture = Picture::from(textured());
+    let part = picture.crop(Rect::new(90.5, 2.9, 300.0, 4.1)).unwrap();
+    assert_eq!(part.view(), picture.view().slice(ndarray::s![2..5, 90..96, ..]));
+    let outside = Rect::new(96.0, 0.0, 99.0, 9.0);
+    for rect in [outside, Rect::new(5.5, 1.0, 5.2, 9.0), Rect::new(f32::NAN, 0.0, 9.0, 9.0)] {
+        assert!(matches!(picture.crop(rect), Err(Error::EmptyCrop { .. })), "{rect:?}");
+    }
 }
 
 #[test]
@@ -146,19 +146,6 @@ fn a_cut_off_file_is_an_error_at_every_scale() {
     }
     let jpeg = encoded(textured(), Jpeg);
     assert_eq!(fault(Picture::decode(&jpeg[..jpeg.len() / 2])), Fault::CutOff);
-}
-
-#[test]
-fn stray_bytes_in_and_after_a_jpeg_change_nothing() {
-    let jpeg = encoded(textured(), ImageFormat::Jpeg);
-    let (clean, end) = (Picture::decode(&jpeg).unwrap(), jpeg.len() - 2);
-    for untidy in [
-        [&jpeg[..20], b"\0\0\0\0\0", &jpeg[20..]].concat(),
-        [&jpeg[..end], b"\0\0\0", &jpeg[end..]].concat(),
-        [&jpeg[..], b"a motion photo's video"].concat(),
-    ] {
-        assert_eq!(Picture::decode(&untidy).unwrap(), clean);
-    }
 }
 
 #[test]
@@ -185,7 +172,8 @@ fn pictures_are_what_pillow_shows() {
         let path = folder.path().join(name);
         let expected = Picture::open(folder.path().join(format!("{name}.shown.png"))).unwrap();
         // Decoders may round differently where they compute colours rather than copy them.
-        let computed = [".jpg", "lossy", "cmyk"].iter().any(|part| name.contains(part));
+        let computed =
+            [".jpg", "lossy", "cmyk", "A.", "exact"].iter().any(|part| name.contains(part));
         let tolerance = if computed { 1.5 } else { 0.0 };
         let half = ImageSize::new(expected.size().width / 2, expected.size().height / 2);
         let differences = Picture::open(&path).and_then(|picture| {

@@ -21,7 +21,9 @@ def write(name: str, image: Image.Image, **options: object) -> None:
     if shown.mode == "I;16":
         # Pillow displays these scaled, though its `convert` clips them.
         shown = Image.fromarray((np.asarray(shown) >> 8).astype(np.uint8))
-    rgb_only = Image.fromarray(np.asarray(shown.convert("RGB")))
+    white = Image.new("RGBA", shown.size, "white")
+    over_white = Image.alpha_composite(white, shown.convert("RGBA"))
+    rgb_only = Image.fromarray(np.asarray(over_white.convert("RGB")))
     rgb_only.save(folder / f"{name}.shown.png")
     print(name)
 
@@ -34,10 +36,10 @@ def turned(orientation: int) -> Image.Exif:
 
 for mode, kinds in {
     "1": "png bmp tif",
-    "L": "png bmp tif jpg",
+    "L": "png bmp tif jpg pgm",
     "LA": "png tif",
-    "P": "png bmp tif",
-    "RGB": "png bmp tif jpg",
+    "P": "png bmp",
+    "RGB": "png bmp tif jpg ppm",
     "RGBA": "png bmp tif",
 }.items():
     for kind in kinds.split():
@@ -56,6 +58,9 @@ write("not-ycbcr.jpg", rgb, keep_rgb=True)
 write("restarts.jpg", rgb, restart_marker_rows=1)
 write("lzw.tif", rgb, compression="tiff_lzw")
 write("lossy.tif", rgb, compression="jpeg")
+write("lossy-ycbcr.tif", rgb.convert("YCbCr"), compression="jpeg")
+write("big.tif", rgb, big_tiff=True)
+write("fax.tif", rgb.convert("1"), compression="group4")
 write("lossy.webp", rgb)
 write("exact.webp", rgba, lossless=True)
 for orientation in range(10):
