@@ -5,25 +5,29 @@
 
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use gridsight_geometry::{ImageSize, Placement};
 use gridsight_image::Picture;
 
-use crate::{Error, Settings, Source, SourceError, Unreadable, warp};
+use crate::error::Error;
+use crate::failures::{Failures, Unreadable};
+use crate::settings::Settings;
+use crate::source::{Source, SourceError};
+use crate::warp;
 
 pub(crate) struct Cache {
     source: Arc<dyn Source>,
     settings: Settings,
-    entries: Vec<OnceLock<Result<Picture, Unreadable>>>,
+    entries: Vec<OnceLock<Picture>>,
     used: AtomicUsize,
-    unreported: Mutex<Vec<Unreadable>>,
+    pub(crate) failures: Failures,
 }
 
 impl Cache {
     pub(crate) fn new(source: Arc<dyn Source>, settings: Settings) -> Self {
         let entries = (0..source.len()).map(|_| OnceLock::new()).collect();
-        Self { source, settings, entries, used: AtomicUsize::new(0), unreported: Mutex::default() }
+        Self { source, settings, entries, used: AtomicUsize::new(0), failures: Failures::default() }
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -36,47 +40,34 @@ impl Cache {
         index: usize,
         fallback: usize,
     ) -> Result<(usize, Cow<'_, Picture>), Error> {
-        self.get(index).map(|picture| (index, picture)).or_else(|unreadable| {
-            let mut others = (fallback..self.entries.len()).chain(0..fallback);
-            let found = others.find_map(|index| Some((index, self.get(index).ok()?)));
-            found.ok_or(Error::NothingReadable(unreadable))
-        })
+        let unreadable = match self.get(index) {
+            Ok(picture) => return Ok((index, picture)),
+            Err(unreadable) => unreadable,
+        };
+        let others = (fallback..self.entries.len()).chain(0..fallback);
+        others
+            .filter(|&other| !self.failures.contains(other))
+            .find_map(|other| Some((other, self.get(other).ok()?)))
+            .ok_or(Error::NothingReadable(unreadable))
     }
 
-    /// The pictures that have failed since the last call.
-    pub(crate) fn take_unreadable(&self) -> Vec<Unreadable> {
-        std::mem::take(&mut self.unreported.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
+    /// A picture that failed before is tried again.
+    ///
     /// No lock is held while decoding, as a source may itself use rayon. Two threads may then
     /// decode one picture, and only the first result is stored.
-    fn get(&self, index: usize) -> Result<Cow<'_, Picture>, Unreadable> {
+    pub(crate) fn get(&self, index: usize) -> Result<Cow<'_, Picture>, Unreadable> {
         let entry = &self.entries[index];
-        if let Some(known) = entry.get() {
-            return known.as_ref().map(Cow::Borrowed).map_err(Clone::clone);
+        if let Some(picture) = entry.get() {
+            return Ok(Cow::Borrowed(picture));
         }
-        match self.decode(index) {
-            Ok(picture) => {
-                let bytes = picture.bytes().len();
-                let grow = |used: usize| {
-                    Some(used + bytes).filter(|&all| all <= self.settings.cache_bytes)
-                };
-                if self.used.fetch_update(Relaxed, Relaxed, grow).is_err() {
-                    return Ok(Cow::Owned(picture));
-                }
-                if entry.set(Ok(picture)).is_err() {
-                    self.used.fetch_sub(bytes, Relaxed);
-                }
-            }
-            Err(error) => {
-                let causes =
-                    std::iter::successors(Some(&*error as &dyn std::error::Error), |e| e.source());
-                let reason = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
-                let unreadable = Unreadable { index, name: self.source.name(index), reason };
-                if entry.set(Err(unreadable.clone())).is_ok() {
-                    self.unreported.lock().unwrap_or_else(PoisonError::into_inner).push(unreadable);
-                }
-            }
+        let picture = self.failures.watch(&*self.source, index, self.decode(index))?;
+        let bytes = picture.bytes().len();
+        let grow = |used: usize| Some(used + bytes).filter(|&all| all <= self.settings.cache_bytes);
+        if self.used.fetch_update(Relaxed, Relaxed, grow).is_err() {
+            return Ok(Cow::Owned(picture));
+        }
+        if entry.set(picture).is_err() {
+            self.used.fetch_sub(bytes, Relaxed);
         }
         self.get(index)
     }

@@ -28,7 +28,8 @@ impl Recolor {
     /// axis by `saturation`, and then scales everything by `brightness`.
     pub(crate) fn new(hue: f32, saturation: f32, brightness: f32) -> Self {
         let (sin, cos) = (hue * TAU).sin_cos();
-        let (grey, sideways) = (1.0 / 3.0, sin / 3.0_f32.sqrt());
+        let grey = 1.0 / 3.0;
+        let sideways = sin / 3.0_f32.sqrt();
         let turn = [cos * (1.0 - grey), -cos * grey - sideways, -cos * grey + sideways];
         Self(from_fn(|row| {
             from_fn(|col| {

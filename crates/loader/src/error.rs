@@ -1,4 +1,6 @@
-//! Why a batch could not be built, or a picture not be used.
+//! Why a batch could not be built.
+
+use crate::failures::Unreadable;
 
 /// Why a batch could not be built.
 #[derive(Debug, thiserror::Error)]
@@ -20,29 +22,12 @@ pub enum Error {
     /// Every picture failed; this is the first.
     #[error("none of the training pictures can be read; {0}")]
     NothingReadable(Unreadable),
+    /// A batch's pictures, of this many bytes, do not fit in memory.
+    #[error("cannot allocate {0} bytes for a batch")]
+    OutOfMemory(usize),
     /// The system refused to start threads.
     #[error("cannot start the loader's threads")]
     Threads(#[from] rayon::ThreadPoolBuildError),
-}
-
-/// A picture that cannot be read, whose places other pictures take.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Unreadable {
-    /// Its index in the source.
-    pub index: usize,
-    /// Its name in the source.
-    pub name: String,
-    /// The source's error, with its causes.
-    pub reason: String,
-}
-
-impl std::fmt::Display for Unreadable {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if !self.reason.contains(&self.name) {
-            write!(f, "{}: ", self.name)?;
-        }
-        f.write_str(&self.reason)
-    }
 }
 
 /// Checks one setting.

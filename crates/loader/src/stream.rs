@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc::{Receiver, sync_channel};
 
-use crate::{Batch, Error, Loader, Request};
+use crate::batch::{Batch, Request};
+use crate::error::Error;
+use crate::loader::Loader;
 
 /// How many batches [`Loader::batches`] keeps under way.
 const AHEAD: usize = 2;
@@ -26,7 +28,8 @@ impl Loader {
         &self,
         requests: I,
     ) -> impl Iterator<Item = Result<Batch, Error>> + use<I> {
-        let (mut stream, mut requests) = (self.stream(), requests.into_iter().fuse());
+        let mut stream = self.stream();
+        let mut requests = requests.into_iter().fuse();
         std::iter::from_fn(move || {
             let room = AHEAD + 1 - stream.pending();
             requests.by_ref().take(room).for_each(|request| stream.submit(request));
@@ -38,7 +41,8 @@ impl Loader {
 impl Stream {
     /// Starts building a batch, and returns at once.
     pub fn submit(&mut self, request: Request) {
-        let (builder, (sender, receiver)) = (self.loader.builder.clone(), sync_channel(1));
+        let builder = self.loader.builder.clone();
+        let (sender, receiver) = sync_channel(1);
         self.loader.pool.spawn_fifo(move || {
             // Rayon would abort the process, so a panic in a source goes to the caller instead.
             let outcome = catch_unwind(AssertUnwindSafe(|| builder.batch(request)));

@@ -83,8 +83,8 @@ impl Tile {
         limits: &Augmentation,
         random: &mut impl Rng,
     ) -> Self {
-        let (zoom, widen) =
-            (multiplier(limits.scale, random), jitter(limits.aspect, random).sqrt());
+        let zoom = multiplier(limits.scale, random);
+        let widen = jitter(limits.aspect, random).sqrt();
         let mut span =
             |start: u32, fitted: u32, scale: f32, side: u32, window: [u32; 2], flip: f32| {
                 let length = fitted as f32 * scale;
@@ -98,7 +98,8 @@ impl Tile {
                 };
                 Span::new(start, length, happens(flip, random), window)
             };
-        let (Placement { left, top, resized, .. }, ImageSize { width, height }) = (fitted, input);
+        let Placement { left, top, resized, .. } = fitted;
+        let ImageSize { width, height } = input;
         Self {
             x: span(left, resized.width, zoom * widen, width, window_x, limits.flip_horizontal),
             y: span(top, resized.height, zoom / widen, height, window_y, limits.flip_vertical),
@@ -115,7 +116,8 @@ impl Tile {
         truths: &mut Vec<Truth>,
         ignored: &mut Vec<Rect>,
     ) {
-        let ([left, right], [top, bottom]) = (self.x.window, self.y.window);
+        let [left, right] = self.x.window;
+        let [top, bottom] = self.y.window;
         let window = Rect::from([left, top, right, bottom].map(|edge| edge as f32));
         let Size { width, height } = image.into();
         for &Annotation { class_id, bounds, crowd, .. } in annotations {

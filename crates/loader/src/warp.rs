@@ -48,7 +48,8 @@ fn paint_rows<S: Simd>(
     canvas: &mut [u8],
     width: usize,
 ) {
-    let (size, cols) = (picture.size(), tile.x.pixels());
+    let size = picture.size();
+    let cols = tile.x.pixels();
     let (mut offsets, weights): (Vec<u32>, Vec<u32>) =
         cols.clone().map(|col| tap(&tile.x, col, size.width)).unzip();
     let (Some(&first), Some(&last)) = (offsets.iter().min(), offsets.iter().max()) else {

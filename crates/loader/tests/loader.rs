@@ -1,7 +1,7 @@
 //! The loader on a source of its own, whose pictures show where their boxes are.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use gridsight_geometry::{Annotation, ImageSize, Rect, ResizeMode, Truth};
 use gridsight_image::Picture;
@@ -17,7 +17,7 @@ const INPUT: ImageSize = ImageSize::new(64, 48);
 #[derive(Default)]
 struct Boxes {
     labels: Vec<Annotation>,
-    broken: Vec<usize>,
+    broken: Mutex<Vec<usize>>,
     reads: AtomicUsize,
 }
 
@@ -29,7 +29,7 @@ impl Boxes {
         };
         Arc::new(Self {
             labels: (0..count).map(label).collect(),
-            broken: broken.into(),
+            broken: Mutex::new(broken.into()),
             ..Self::default()
         })
     }
@@ -58,7 +58,7 @@ impl Source for Boxes {
 
     fn picture(&self, index: usize, _: ImageSize) -> Result<Picture, SourceError> {
         self.reads.fetch_add(1, Relaxed);
-        if self.broken.contains(&index) {
+        if self.broken.lock().unwrap().contains(&index) {
             return Err("it is cut off".into());
         }
         let rect = Rect::from(self.labels[index].bounds);
@@ -208,10 +208,20 @@ fn an_unreadable_picture_is_named_once_and_replaced() {
         let shown: Vec<_> = batch.truths.concat().iter().map(|truth| truth.class_id).collect();
         assert!(shown.len() == 4 && shown == batch.indices.concat() && !shown.contains(&2));
     }
-    let reports: Vec<_> = loader.take_unreadable().iter().map(ToString::to_string).collect();
+    let reports: Vec<_> = loader.failures().take_new().iter().map(ToString::to_string).collect();
     assert_eq!(reports, ["picture 2: it is cut off"]);
     run(&loader, wild(), 1);
-    assert_eq!(loader.take_unreadable(), []);
+    assert_eq!(loader.failures().take_new(), []);
+}
+
+#[test]
+fn a_picture_that_was_away_for_a_while_is_used_again() {
+    let source = Boxes::new(4, &[2]);
+    let loader = Loader::new(source.clone(), Settings::new(INPUT, 4)).unwrap();
+    let shown = || run(&loader, Augmentation::none(), 1)[0].indices.concat();
+    assert!(!shown().contains(&2) && loader.failures().count() == 1);
+    source.broken.lock().unwrap().clear();
+    assert!(shown().contains(&2) && loader.failures().count() == 0);
 }
 
 #[test]
