@@ -19,7 +19,8 @@ const MOST_HELD_OUT: usize = 2000;
 pub struct TrainingSplits {
     /// Has at least one box to learn from.
     pub train: Split,
-    /// Never empty. Shares no picture with `train`, unless only one picture has a box.
+    /// Never empty. Shares no picture with `train`, unless only one picture has a box. Its lost
+    /// pictures are those of the dataset's validation split.
     pub validation: Split,
     /// Sentences for the user about any choice that was made.
     pub notes: Vec<String>,
@@ -55,6 +56,16 @@ impl Dataset {
         self.problems.iter().filter(|it| kinds.contains(&it.kind)).count() > split.lost.len()
     }
 
+    /// Makes the split called `name` the one to validate on, in place of `val`.
+    pub fn validate_on(&mut self, name: &str) -> Result<(), Error> {
+        let chosen = self.scoring_split(Some(name))?.clone();
+        let is_replaced = |name: &str| name == "val" || (name == "test" && chosen.name == "test");
+        self.splits.retain(|split| !is_replaced(&split.name));
+        self.splits.push(Split { name: "val".into(), ..chosen });
+        self.put_in_order();
+        Ok(())
+    }
+
     /// The pictures to train and to validate on. A picture of the test split is in neither, unless
     /// `test` only repeats a whole other split, which a note then says.
     ///
@@ -62,8 +73,9 @@ impl Dataset {
     /// out, chosen by `seed`.
     pub fn training_splits(&self, seed: u64) -> Result<TrainingSplits, Error> {
         let refuse = |reason| Error::Untrainable { path: self.root.clone(), reason };
-        let source = self.splits.iter().find(|split| split.name != "test");
-        let source = self.split("train").or(source).ok_or(refuse("it has only a test split"))?;
+        let first_but_test = self.splits.iter().find(|split| split.name != "test");
+        let source =
+            self.split("train").or(first_but_test).ok_or(refuse("it has only a test split"))?;
         let mut notes = Vec::new();
         if !["train", "all"].contains(&&*source.name) {
             notes.push(format!("there is no train split, so training uses {}", source.name));
@@ -71,6 +83,7 @@ impl Dataset {
         let mut train = source.samples.clone();
         let val = self.split("val").filter(|val| val.name != source.name);
         let mut validation = val.map(|val| val.samples.clone()).unwrap_or_default();
+        let mut lost = val.map(|val| val.lost.clone()).unwrap_or_default();
 
         if let Some(test) = self.split("test") {
             // Many a data.yaml gives one folder as both val and test, which is then just val.
@@ -85,10 +98,11 @@ impl Dataset {
         }
         if !validation.iter().any(has_box) {
             validation = hold_out(&mut train, seed, &mut notes);
+            lost.clear();
         }
         Ok(TrainingSplits {
             train: Split { name: "train".into(), samples: train, lost: Vec::new() },
-            validation: Split { name: "val".into(), samples: validation, lost: Vec::new() },
+            validation: Split { name: "val".into(), samples: validation, lost },
             notes,
         })
     }
@@ -135,7 +149,9 @@ fn hold_out(train: &mut Vec<Sample>, seed: u64, notes: &mut Vec<String>) -> Vec<
     let mut held = vec![false; train.len()];
     for (group, at_least) in [(&mut labelled, 1), (&mut background, 0)] {
         group.shuffle(&mut random);
-        group[..(group.len() / one_in).max(at_least)].iter().for_each(|&index| held[index] = true);
+        for &index in &group[..(group.len() / one_in).max(at_least)] {
+            held[index] = true;
+        }
     }
     let mut flags = held.iter();
     let validation: Vec<_> = train.extract_if(.., |_| flags.next() == Some(&true)).collect();
@@ -184,6 +200,18 @@ mod tests {
         assert!(chosen.notes[0].contains("seed 1"));
         assert_eq!(chosen, dataset.training_splits(1).unwrap());
         assert_ne!(chosen.validation, dataset.training_splits(2).unwrap().validation);
+    }
+
+    #[test]
+    fn any_split_can_validate_and_its_lost_pictures_go_with_it() {
+        let mut dataset = dataset(&[("train", 0..6), ("val", 6..9), ("test", 9..14)]);
+        let missing = dataset.splits[2].samples.pop().unwrap();
+        dataset.splits[2].lost.push(missing.clone());
+        dataset.train_on("trainval").unwrap();
+        dataset.validate_on("test").unwrap();
+        let TrainingSplits { train, validation, .. } = dataset.training_splits(0).unwrap();
+        assert_eq!((train.samples.len(), validation.samples.len()), (9, 4));
+        assert_eq!(validation.lost, [missing]);
     }
 
     #[test]

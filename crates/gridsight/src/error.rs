@@ -16,6 +16,8 @@ pub enum Error {
     #[error(transparent)]
     Data(#[from] gridsight_data::Error),
     #[error(transparent)]
+    Evaluate(#[from] gridsight_evaluate::Error),
+    #[error(transparent)]
     Cpu(#[from] gridsight_cpu::Error),
     #[cfg(feature = "torch")]
     #[error(transparent)]

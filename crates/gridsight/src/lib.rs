@@ -1,17 +1,17 @@
 #![doc = include_str!("../README.md")]
 
 mod error;
-mod evaluate;
 mod open;
 mod runtime;
 
 pub use error::Error;
-pub use evaluate::{Evaluation, evaluate};
 pub use open::{ModelOptions, load_model, load_spec, open, open_with};
 pub use runtime::{Engine, Runtime};
 
 #[doc(no_inline)]
 pub use gridsight_detect::{Detections, Detector, Device, Precision, Settings, Tiling};
+#[doc(no_inline)]
+pub use gridsight_evaluate::{Evaluation, evaluate};
 #[doc(no_inline)]
 pub use gridsight_geometry::{Detection, ImageSize, Rect};
 
@@ -21,6 +21,7 @@ pub use gridsight_darknet as darknet;
 pub use gridsight_data as data;
 pub use gridsight_detect as detect;
 pub use gridsight_encoding as encoding;
+pub use gridsight_evaluate as evaluation;
 pub use gridsight_files as files;
 pub use gridsight_geometry as geometry;
 pub use gridsight_image as image;

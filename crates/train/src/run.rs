@@ -225,7 +225,7 @@ impl Run<'_> {
             is_last.then_some(Ending::Finished).or(gives_up.then_some(Ending::NoImprovement));
 
         let unreadable =
-            self.loader.failures().take_new().into_iter().map(|picture| picture.to_string());
+            self.loader.take_unreadable().into_iter().map(|picture| picture.to_string());
         for warning in unreadable.chain(self.validator.take_unreadable()) {
             let _ = (self.listener)(Event::Warning(&warning));
         }

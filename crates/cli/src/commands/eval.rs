@@ -1,5 +1,6 @@
 //! `gridsight eval`.
 
+use gridsight::evaluation::choose_split;
 use gridsight::{Evaluation, Settings, Tiling};
 
 use super::score::ScoringArgs;
@@ -40,9 +41,18 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let metric = args.scoring.metric()?;
     let tiling = args.tile.map(Tiling::new);
     let settings = Settings { score, iou, max_detections, tiling, ..Settings::for_scoring() };
-    let detector = args.model.detector(&args.runtime)?.with_settings(settings)?;
+    let model = args.model.load()?;
+    let detector = args.runtime.runtime().detector(&model)?.with_settings(settings)?;
     let dataset = args.data.open()?;
-    let split = args.scoring.split(&dataset)?;
+    let chosen = choose_split(&dataset, args.scoring.split.as_deref(), &model)?;
+    drop(model);
+    if let Some(note) = &chosen.note {
+        progress::note(format_args!("note: {note}"));
+    }
+    if let Some(warning) = &chosen.warning {
+        progress::note(format_args!("warning: {warning}"));
+    }
+    let split = &*chosen.split;
 
     let bar = progress::bar(&split.name, Some(split.samples.len() as u64));
     let evaluation = Evaluation::of_detector(&detector, &dataset, split, || bar.inc(1))?;

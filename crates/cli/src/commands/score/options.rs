@@ -14,9 +14,9 @@ use crate::{Usage, output};
 
 #[derive(clap::Args)]
 pub(crate) struct ScoringArgs {
-    /// The split to score [default: val, else test, else the first]
+    /// The split to score [default: val, else test, else what training held out, else the first]
     #[arg(long, value_name = "NAME")]
-    split: Option<String>,
+    pub(crate) split: Option<String>,
     /// Whose rules to score by
     #[arg(long, default_value = "coco")]
     metric: MetricName,
