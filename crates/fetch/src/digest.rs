@@ -1,6 +1,5 @@
 //! SHA-256 of streams and files, in the hexadecimal form that `sha256sum` prints.
 
-use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::path::Path;
 
@@ -44,8 +43,13 @@ impl Write for Sha256 {
 /// The SHA-256 of the file at `path`, which is read a piece at a time.
 pub fn file_sha256(path: &Path) -> Result<String, Error> {
     let mut digest = Sha256::default();
-    File::open(path)
+    gridsight_files::open(path)
         .and_then(|file| io::copy(&mut BufReader::with_capacity(1 << 16, file), &mut digest))
         .map_err(|cause| gridsight_files::Error::Read { path: path.into(), cause })?;
     Ok(digest.finish())
+}
+
+/// Whether there is a file at `path` with the digest `expected`.
+pub(crate) fn has_sha256(path: &Path, expected: &str) -> bool {
+    path.is_file() && file_sha256(path).is_ok_and(|actual| actual.eq_ignore_ascii_case(expected))
 }

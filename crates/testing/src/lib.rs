@@ -1,10 +1,15 @@
-//! Where tests find real data and the programs that they compare with.
+//! What tests share: real data, the programs that they compare with, and a small web server.
 //!
-//! A test that calls these is marked `#[ignore = "needs GRIDSIGHT_REFERENCE"]`, so it shows as
-//! skipped. `cargo xtask test` runs such tests too when that variable is set.
+//! A test that calls [`reference`](fn@reference) or [`peer`] is marked
+//! `#[ignore = "needs GRIDSIGHT_REFERENCE"]`, so it shows as skipped. `cargo xtask test` runs such
+//! tests too when that variable is set.
+
+mod server;
 
 use std::path::PathBuf;
 use std::process::Command;
+
+pub use server::{Server, reply};
 
 /// The path of `name` in the folder of reference data, such as `data/bccd`.
 pub fn reference(name: &str) -> PathBuf {

@@ -85,12 +85,11 @@ fn darknet_weights(cfg: &Path, file: Option<&Path>) -> Result<Weights> {
 }
 
 fn download(pretrained: &Pretrained, listener: Listener<'_>) -> Result<std::path::PathBuf> {
-    let progress = |gridsight_fetch::Progress { received, total }| {
+    let progress = |gridsight_fetch::Progress { received, total, .. }| {
         let _ = listener(Event::Download { received, total });
     };
-    gridsight_fetch::hub_file(pretrained.repo, pretrained.file, Some(pretrained.sha256), progress)
-        .map_err(|cause| Error::Pretrained {
-            repository: pretrained.repo.into(),
-            cause: cause.into(),
-        })
+    let repo = format!("{}@{}", pretrained.repo, pretrained.revision);
+    gridsight_fetch::hub_file(&repo, pretrained.file, Some(pretrained.sha256), progress).map_err(
+        |cause| Error::Pretrained { repository: pretrained.repo.into(), cause: cause.into() },
+    )
 }

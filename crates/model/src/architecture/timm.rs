@@ -10,6 +10,8 @@ use crate::{Error, Role, Spec, Weights, file, tensor_file};
 pub struct Pretrained {
     /// The repository, as `owner/name`.
     pub repo: &'static str,
+    /// The commit that holds the file, so that a new upload cannot break the digest.
+    pub revision: &'static str,
     /// The file's name in it.
     pub file: &'static str,
     /// The file's SHA-256 digest, in hexadecimal.
@@ -18,22 +20,25 @@ pub struct Pretrained {
 
 impl Backbone {
     pub(super) fn pretrained(self) -> Option<Pretrained> {
-        let (repo, sha256) = match self {
+        let (repo, revision, sha256) = match self {
             Self::Nano | Self::Yolov1 => return None,
             Self::Mobilenetv3Small => (
                 "timm/mobilenetv3_small_100.lamb_in1k",
+                "1824797e7887cbec1990e4adbd6675960a36c589",
                 "46d2c063b18125884c48937afa4c49e18128869e52e8db96df48bf0a4d7ff697",
             ),
             Self::Resnet18 => (
                 "timm/resnet18.a1_in1k",
+                "491b427b45c94c7fb0e78b5474cc919aff584bbf",
                 "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
             ),
             Self::Resnet50 => (
                 "timm/resnet50.a1_in1k",
+                "767268603ca0cb0bfe326fa87277f19c419566ef",
                 "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
             ),
         };
-        Some(Pretrained { repo, file: "model.safetensors", sha256 })
+        Some(Pretrained { repo, revision, file: "model.safetensors", sha256 })
     }
 }
 
