@@ -1,12 +1,11 @@
 //! `cargo xtask data` against a mirror on this machine, which answers well or badly.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Cursor, Write};
-use std::net::TcpListener;
+use std::io::{Cursor, Write};
 use std::process::Command;
-use std::thread;
 
 use gridsight_fetch::Sha256;
+use gridsight_testing::Server;
 use tempfile::TempDir;
 use zip::write::SimpleFileOptions;
 
@@ -34,7 +33,7 @@ fn tar_of(name: &str, kind: tar::EntryType, contents: &[u8]) -> Vec<u8> {
 }
 
 fn reply(body: &[u8]) -> Vec<u8> {
-    [format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes(), body].concat()
+    gridsight_testing::reply("200 OK", body)
 }
 
 /// A folder with a catalog whose one entry, `set`, has these files.
@@ -50,23 +49,20 @@ impl Trial {
         Self(folder)
     }
 
+    fn task(&self, mirror: &str) -> Command {
+        let mut xtask = Command::new(env!("CARGO_BIN_EXE_xtask"));
+        xtask.current_dir(self.0.path()).env_clear();
+        xtask.args(["data", "set", "--catalog=catalog.toml", "--into=data", "--mirror", mirror]);
+        xtask
+    }
+
     /// Runs the task against a mirror that expects these paths in turn, and gives these replies.
     fn download(&self, replies: &[(&'static str, Vec<u8>)]) -> Result<(), String> {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mirror = format!("--mirror=http://{}/", listener.local_addr().unwrap());
-        let replies = replies.to_vec();
-        thread::spawn(move || {
-            for (name, reply) in replies {
-                let (mut stream, _) = listener.accept().unwrap();
-                let lines = BufReader::new(&stream).lines().map(Result::unwrap);
-                let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-                assert_eq!(request[0], format!("GET /home.invalid/{name} HTTP/1.1"));
-                stream.write_all(&reply).unwrap();
-            }
-        });
-        let arguments = ["data", "set", "--catalog=catalog.toml", "--into=data", &mirror];
-        let mut xtask = Command::new(env!("CARGO_BIN_EXE_xtask"));
-        let output = xtask.current_dir(self.0.path()).args(arguments).output().unwrap();
+        let server = Server::new(replies.iter().map(|(_, reply)| reply.clone()));
+        let output = self.task(&server.address).output().unwrap();
+        let paths: Vec<_> =
+            replies.iter().map(|(name, _)| format!("/home.invalid/{name}")).collect();
+        assert_eq!(server.paths(), paths);
         assert_eq!(output.status.success(), self.0.path().join("data/set").exists());
         let errors = String::from_utf8(output.stderr).unwrap();
         if output.status.success() { Ok(()) } else { Err(errors) }
@@ -113,15 +109,34 @@ fn files_and_archives_land_in_one_folder_with_their_credits() {
 }
 
 #[test]
-fn after_a_bad_reply_only_the_missing_file_is_fetched() {
-    let trial = Trial::new(&[file("first", b"111", ""), file("second", b"222", "")]);
-    let cut = reply(b"222").split_last().unwrap().1.to_vec();
-    let error = trial.download(&[("first", reply(b"111")), ("second", cut)]).unwrap_err();
-    assert!(error.contains("second was cut off after 2 bytes"), "{error}");
-    let error = trial.download(&[("second", reply(b"223"))]).unwrap_err();
+fn after_a_bad_reply_only_what_is_missing_is_fetched() {
+    let trial = Trial::new(&[file("first", b"111", ""), file("second", b"234", "")]);
+    let error = trial.download(&[("first", reply(b"111")), ("second", reply(b"999"))]).unwrap_err();
     assert!(error.contains("second is corrupt"), "{error}");
-    trial.download(&[("second", reply(b"222"))]).unwrap();
+    let cut = reply(b"234").strip_suffix(b"4").unwrap().to_vec();
+    let gone = gridsight_testing::reply("404 Not Found", b"");
+    trial.download(&[("second", cut), ("second", gone)]).unwrap_err();
+    let rest = gridsight_testing::reply("206 Partial Content\r\nContent-Range: bytes 2-2/3", b"4");
+    trial.download(&[("second", rest)]).unwrap();
     assert_eq!(trial.names_in("data"), ["set"]);
+}
+
+#[test]
+fn a_file_that_has_moved_comes_from_its_other_address() {
+    let trial = Trial::new(&[file("old", b"1", ", other_urls = ['https://home.invalid/new']")]);
+    trial.download(&[("old", reply(b"<html>")), ("new", reply(b"1"))]).unwrap();
+}
+
+#[test]
+fn the_http_proxy_is_used_though_all_proxy_names_a_socks_one() {
+    let trial = Trial::new(&[file("one", b"1", "")]);
+    let origin = Server::new([reply(b"not through the proxy")]);
+    let proxy = Server::new([reply(b"1")]);
+    let mut task = trial.task(&origin.address);
+    task.env("http_proxy", &proxy.address)
+        .env("all_proxy", origin.address.replace("http", "socks5"));
+    gridsight_testing::output_of(&mut task);
+    assert_eq!(proxy.paths(), [format!("{}/home.invalid/one", origin.address)]);
 }
 
 #[test]

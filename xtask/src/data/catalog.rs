@@ -18,13 +18,15 @@ pub(super) struct Entry {
     pub(super) licence: String,
     digests: String,
     tried: bool,
-    pub(super) files: Vec<Download>,
+    pub(super) files: Vec<File>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Download {
+pub(super) struct File {
     pub(super) url: String,
+    #[serde(default)]
+    pub(super) other_urls: Vec<String>,
     pub(super) sha256: Option<String>,
     pub(super) unpack: Option<Unpack>,
 }
@@ -86,9 +88,37 @@ impl Entry {
     }
 }
 
-impl Download {
+impl File {
     /// The last part of the address.
     pub(super) fn name(&self) -> &str {
         self.url.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ours() -> Catalog {
+        Catalog::open(&crate::Workspace::new(None).root.join("data/catalog.toml")).unwrap()
+    }
+
+    #[test]
+    fn darknets_old_addresses_are_only_a_last_resort() {
+        for file in ours().0.values().flat_map(|entry| &entry.files) {
+            assert!(!file.url.contains("pjreddie.com/media"), "{}", file.url);
+            assert!(file.other_urls.iter().all(|url| url.ends_with(file.name())), "{}", file.url);
+        }
+    }
+
+    #[test]
+    #[ignore = "needs GRIDSIGHT_REFERENCE"]
+    fn yolov3_tinys_cfg_has_the_mask_that_its_weights_were_trained_with() {
+        let latest = gridsight_testing::reference("models/cfg/yolov3-tiny.cfg");
+        let trained =
+            std::fs::read_to_string(latest).unwrap().replace("mask = 0,1,2", "mask = 1,2,3");
+        let mut digest = gridsight_fetch::Sha256::default();
+        digest.update(trained.as_bytes());
+        assert_eq!(ours().0["yolov3-tiny"].files[0].sha256, Some(digest.finish()));
     }
 }

@@ -6,9 +6,10 @@ mod catalog;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use gridsight_fetch::{Download, Error};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use self::catalog::{Catalog, Download, Entry};
+use self::catalog::{Catalog, Entry, File};
 use crate::workspace::Workspace;
 use crate::{folders, process};
 
@@ -42,7 +43,9 @@ pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         print!("{catalog}");
     }
     // A mistyped name shows before a long download does.
-    args.names.iter().try_for_each(|name| catalog.entry(name).map(drop))?;
+    for name in &args.names {
+        catalog.entry(name)?;
+    }
     for name in &args.names {
         println!("{}", args.source.get(workspace, name)?.display());
     }
@@ -60,7 +63,7 @@ impl Source {
             eprintln!("{name} is already there; remove its folder to download it again");
             return Ok(folder);
         }
-        // Finished downloads wait here, so that a failure in the last does not cost the first.
+        // Downloads wait here, whole or in part, so that the run after a failure goes on from them.
         let waiting = folders::beside(&folder, "downloads");
         process::announce(format!(
             "Downloading {name}: {}\nLicence: {}",
@@ -103,27 +106,26 @@ impl Source {
         Ok(gridsight_files::write(&draft.join("SOURCE.txt"), entry.credits())?)
     }
 
-    fn fetch(&self, file: &Download, path: &Path) -> Result<()> {
-        let sha256 = file.sha256.as_deref();
-        if sha256.is_some() && gridsight_fetch::file_sha256(path).ok().as_deref() == sha256 {
-            return Ok(());
-        }
-        let mirror = self.mirror.as_deref().filter(|mirror| !mirror.is_empty());
-        let url = match mirror.zip(file.url.split_once("://")) {
-            Some((mirror, (_, place))) => format!("{}/{place}", mirror.trim_end_matches('/')),
-            None => file.url.clone(),
-        };
+    fn fetch(&self, file: &File, path: &Path) -> Result<()> {
+        let download = Download::new(&file.url, file.sha256.as_deref())
+            .or_from(&file.other_urls)
+            .through_mirror(self.mirror.as_deref());
         let layout = "{msg:30!} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}";
         let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template(layout)?);
         bar.set_message(file.name().to_owned());
-        let outcome = gridsight_fetch::download(&url, path, sha256, |progress| {
-            bar.set_length(progress.total.unwrap_or(progress.received));
-            bar.set_position(progress.received);
+        let outcome = download.save(path, |progress| match progress.retry_in {
+            Some(wait) => bar.suspend(|| eprintln!("Trying again in {:.1} s", wait.as_secs_f32())),
+            None => {
+                bar.set_length(progress.total.unwrap_or(progress.received));
+                bar.set_position(progress.received);
+            }
         });
         bar.finish_and_clear();
         match outcome {
-            Ok(()) => eprintln!("Downloaded {}", file.name()),
-            Err(error @ gridsight_fetch::Error::Unreachable { .. }) if mirror.is_none() => {
+            Ok(()) => eprintln!("Got {}", file.name()),
+            Err(error @ (Error::Unreachable { .. } | Error::Everywhere(_)))
+                if self.mirror.is_none() =>
+            {
                 anyhow::bail!("{error}\nIf that host is out of reach, --mirror URL names another")
             }
             Err(error) => return Err(error.into()),

@@ -1,21 +1,23 @@
 //! Finding or getting libtorch, and linking it at `.libtorch`, where cargo looks.
 
+mod gpu;
 mod inspect;
 mod wheels;
 
 use std::fs;
+#[cfg(unix)]
+use std::os::unix::fs::symlink as link_folder;
+#[cfg(windows)]
+use std::os::windows::fs::symlink_dir as link_folder;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
 pub(crate) use inspect::{Libtorch, VERSION};
 
+use self::gpu::Gpu;
 use crate::workspace::{Workspace, path_from_env};
 use crate::{folders, process, python};
-
-/// The first NVIDIA driver that runs CUDA 13, which PyTorch's wheels are built for.
-const OLDEST_DRIVER: u32 = 580;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Flavour {
@@ -35,19 +37,23 @@ impl Flavour {
 /// A fit libtorch: the one in `LIBTORCH`, or at `.libtorch`, or from Python's PyTorch, or from pip.
 pub(crate) fn provide(workspace: &Workspace) -> Result<Libtorch> {
     let link = workspace.root.join(".libtorch");
-    // Without the person's own value, .cargo/config.toml has set the variable to the link.
+    // Without the user's own value, .cargo/config.toml has set the variable to the link.
     let named = path_from_env("LIBTORCH").filter(|folder| *folder != link);
-    let wanted = workspace.flavour.unwrap_or_else(flavour_for_this_machine);
+    let gpu = Gpu::of_this_machine();
+    let for_this_machine = if gpu == Gpu::Usable { Flavour::Cuda } else { Flavour::Cpu };
+    let wanted = workspace.flavour.unwrap_or(for_this_machine);
     if let Some(folder) = named {
         return own(&folder, wanted, workspace, "unset LIBTORCH");
     }
     if link.is_dir() && !link.is_symlink() {
         return own(&link, wanted, workspace, "remove it");
     }
+    if let (Gpu::Unusable(advice), None) = (&gpu, workspace.flavour) {
+        eprintln!("warning: building for the CPU: {advice}");
+    }
     // A CUDA libtorch stays when no GPU is seen, as on the login node of a cluster.
-    let suits = |now: &Libtorch| {
-        now.flavour == wanted || (now.flavour == Flavour::Cuda && workspace.flavour.is_none())
-    };
+    let any_will_do = gpu == Gpu::Absent && workspace.flavour.is_none();
+    let suits = |now: &Libtorch| now.flavour == wanted || any_will_do;
     if let Some(linked) = Libtorch::inspect(&link).ok().filter(suits) {
         return Ok(linked);
     }
@@ -57,7 +63,7 @@ pub(crate) fn provide(workspace: &Workspace) -> Result<Libtorch> {
     if link.is_symlink() {
         fs::remove_file(&link)?;
     }
-    std::os::unix::fs::symlink(&folder, &link)
+    link_folder(&folder, &link)
         .with_context(|| format!("cannot make the link {}", link.display()))?;
     process::announce(format!(
         "Using libtorch {VERSION} ({}) in {}",
@@ -78,7 +84,7 @@ fn forget_other_flavour(workspace: &Workspace, flavour: Flavour) -> Result<()> {
     Ok(gridsight_files::write(&stamp, flavour.name())?)
 }
 
-/// A libtorch that the person put there, which is never changed.
+/// A libtorch that the user put there, which is never changed.
 fn own(folder: &Path, wanted: Flavour, workspace: &Workspace, remedy: &str) -> Result<Libtorch> {
     let advice = format!("{remedy} to have xtask get one");
     let unfit = || format!("cannot use the libtorch in {} ({advice})", folder.display());
@@ -127,21 +133,8 @@ fn usable(torch: &Path, flavour: Flavour) -> bool {
             Ok(())
         }),
     };
-    verdict.inspect_err(|why| eprintln!("note: passing over {}: {why:#}", torch.display())).is_ok()
-}
-
-fn flavour_for_this_machine() -> Flavour {
-    let query = ["--query-gpu=driver_version", "--format=csv,noheader"];
-    let version = process::probe(Command::new("nvidia-smi").args(query));
-    match version.and_then(|version| version.split('.').next()?.parse::<u32>().ok()) {
-        Some(OLDEST_DRIVER..) => Flavour::Cuda,
-        Some(old) => {
-            eprintln!(
-                "warning: CUDA 13 needs NVIDIA's driver {OLDEST_DRIVER}, and this is {old}. To use \
-                 the GPU, update it or set LIBTORCH to a PyTorch {VERSION} built for an older CUDA"
-            );
-            Flavour::Cpu
-        }
-        None => Flavour::Cpu,
+    if let Err(why) = &verdict {
+        eprintln!("note: passing over {}: {why:#}", torch.display());
     }
+    verdict.is_ok()
 }

@@ -32,28 +32,28 @@ const CUDA: [&str; 15] = [
     "nvidia-cuda-crt==13.0.88",
 ];
 
+/// The Python whose wheels are asked for. Their Python code is never run, so this need not be the
+/// one that is installed, for which there may be no wheel.
+const WHEELS_PYTHON: &str = "--python-version=3.12";
+
 /// Has pip fetch a libtorch of `flavour`, which ends up in `folder/torch`.
 pub(super) fn download(flavour: Flavour, folder: &Path) -> Result<()> {
     ensure!(
         process::probe(python::python().args(["-m", "pip", "--version"])).is_some(),
-        "getting libtorch needs Python 3.10 or later with pip (Debian: python3-pip). Install it, \
+        "getting libtorch needs Python 3 with pip (Debian: python3-pip). Install it, \
          name one in PYTHON, or set LIBTORCH to a libtorch {VERSION}"
     );
-    let (scratch, whole) = (folder.join("scratch"), folder.join("scratch/site"));
+    let scratch = folder.join("scratch");
+    let whole = scratch.join("site");
     fs::create_dir(&scratch)?;
     let (site, extra, size) = match flavour {
         Flavour::Cpu => (whole.as_path(), &[][..], "0.5 GB"),
         Flavour::Cuda => (folder, &CUDA[..], "2.5 GB"),
     };
     process::announce(format!("Getting libtorch {VERSION} through pip (about {size})"));
-    let mut pip = python::python();
+    let mut pip = pip_install(site, extra);
     // Unpacking in the draft spares /tmp, which is often small, and leaves nothing behind.
     pip.env("TMPDIR", &scratch).env("PIP_ROOT_USER_ACTION", "ignore");
-    pip.args(["-m", "pip", "install", "--no-deps", "--no-compile", "--no-user"]);
-    pip.args(["--only-binary=:all:", "--target"]).arg(site).arg(format!("torch=={VERSION}"));
-    if cfg!(target_os = "linux") {
-        pip.args(RUNTIME).args(extra);
-    }
     process::run(pip.stdout(std::io::stderr())).with_context(|| {
         format!("pip could not get PyTorch; LIBTORCH can name a libtorch {VERSION}")
     })?;
@@ -61,6 +61,17 @@ pub(super) fn download(flavour: Flavour, folder: &Path) -> Result<()> {
         cut_for_cpu(&whole.join("torch"), &folder.join("torch"))?;
     }
     folders::remove(&scratch)
+}
+
+/// The command that unpacks PyTorch into `site`, and on Linux NVIDIA's `extra` wheels too.
+fn pip_install(site: &Path, extra: &[&str]) -> Command {
+    let mut pip = python::python();
+    pip.args(["-m", "pip", "install", "--no-deps", "--no-compile", "--no-user", WHEELS_PYTHON]);
+    pip.args(["--only-binary=:all:", "--target"]).arg(site).arg(format!("torch=={VERSION}"));
+    if cfg!(target_os = "linux") {
+        pip.args(RUNTIME).args(extra);
+    }
+    pip
 }
 
 /// Makes a libtorch without CUDA in `folder` from the `torch` folder of any wheel.
@@ -94,10 +105,19 @@ mod tests {
     use crate::libtorch::inspect::tests::site_packages;
 
     #[test]
+    fn pip_is_asked_for_a_wheel_that_exists_whichever_python_runs_it() {
+        let pip = pip_install(Path::new("site"), &[]);
+        // pip takes another version only together with the other three.
+        for flag in ["--python-version=3.12", "--no-deps", "--only-binary=:all:", "--target"] {
+            assert!(pip.get_args().any(|argument| argument == flag), "{flag}");
+        }
+    }
+
+    #[test]
     fn the_cpu_cut_has_no_cuda_and_leaves_the_wheel_alone() {
         let folder = tempfile::tempdir().unwrap();
-        let (torch, cut) =
-            (site_packages(&folder.path().join("site"), 11), folder.path().join("cut"));
+        let torch = site_packages(&folder.path().join("site"), 11);
+        let cut = folder.path().join("cut");
         cut_for_cpu(&torch, &cut).unwrap();
         assert_eq!(Libtorch::inspect(&cut).unwrap().flavour, Flavour::Cpu);
         let names = ["libc10.so", "libcudart.so.13", "libtorch.so", "libtorch_cpu.so"];
