@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::curve::interpolate;
 use crate::evaluator::Group;
+use crate::figure::mean;
 use crate::greedy::{Lanes, Matcher};
 use crate::nearby::Nearby;
 use crate::prediction::Rank;
-use crate::summary::mean;
 use crate::{Evaluator, Figure};
 
 /// NumPy's `linspace(0.5, 0.95, 10)`, whose ninth value falls just short of 0.9.
@@ -24,7 +24,9 @@ const MAX_PREDICTIONS: usize = 100;
 /// Lane `range * STEPS + threshold` matches at that threshold in that size range.
 const STEPS: usize = THRESHOLDS.len();
 const LANES: usize = RANGES.len() * STEPS;
+/// The lanes of the first size range, at every threshold.
 const FIRST_RANGE: Lanes = (1 << STEPS) - 1;
+/// The lanes of the first threshold, in every size range.
 const FIRST_THRESHOLD: Lanes = ((1 << LANES) - 1) / FIRST_RANGE;
 
 /// COCO's figures, from 0 to 1: means over the classes that have a truth of the size concerned.
@@ -93,6 +95,14 @@ impl CocoScores {
     }
 }
 
+impl ClassScores {
+    /// `AP`, `AP50` and `AP75` under those names.
+    pub fn figures(&self) -> [Figure; 3] {
+        [("AP", self.ap), ("AP50", self.ap50), ("AP75", self.ap75)]
+            .map(|(name, value)| Figure { name, value })
+    }
+}
+
 impl Evaluator {
     /// COCO's figures. Crowds are regions to ignore, and difficult objects count like any other.
     pub fn coco(&self) -> CocoScores {
@@ -129,6 +139,24 @@ impl Evaluator {
             ar_large: over(3, |scores| scores.ar100),
             per_class: per_class.collect(),
         }
+    }
+
+    /// Says if COCO's limit on predictions keeps even perfect results from scoring 1.
+    pub(crate) fn coco_notes(&self) -> Vec<String> {
+        let is_over_limit = |group: Group<'_>| {
+            group.truths.iter().filter(|truth| !truth.crowd).count() > MAX_PREDICTIONS
+        };
+        let crowded = (0..self.images()).filter(|&image| self.groups(image).any(is_over_limit));
+        let pictures = match crowded.count() {
+            0 => return Vec::new(),
+            1 => "1 picture has".into(),
+            count => format!("{count} pictures have"),
+        };
+        vec![format!(
+            "{pictures} over {MAX_PREDICTIONS} objects of one class. COCO's rules count only the \
+             best {MAX_PREDICTIONS} boxes of a class in a picture, so even perfect results score \
+             below 1. VOC's rules have no such limit"
+        )]
     }
 }
 
@@ -192,8 +220,10 @@ fn score_range(ranked: &[(Rank, Verdict)], range: usize, truths: usize) -> Range
     // Interpolated precision only ever comes from a hit, so the curve is kept at hits alone.
     let mut precisions: [Vec<f64>; STEPS] = Default::default();
     // Most predictions are wrong at every threshold, and share one counter.
-    let (mut always_wrong, mut wrong) = (0, [0; STEPS]);
-    let (mut hits_in_1, mut hits_in_10) = (0, 0);
+    let mut always_wrong = 0;
+    let mut wrong = [0; STEPS];
+    let mut hits_in_1 = 0;
+    let mut hits_in_10 = 0;
     for (_, verdict) in ranked {
         let hit = verdict.hit >> (range * STEPS) & FIRST_RANGE;
         let false_alarm = verdict.false_alarm >> (range * STEPS) & FIRST_RANGE;
@@ -231,7 +261,7 @@ fn score_range(ranked: &[(Rank, Verdict)], range: usize, truths: usize) -> Range
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Prediction;
+    use crate::{Metric, Prediction, VocVersion};
 
     const BOX: [f64; 4] = [0.0, 0.0, 100.0, 100.0];
     const ELSEWHERE: [f64; 4] = [500.0, 0.0, 100.0, 100.0];
@@ -253,7 +283,8 @@ mod tests {
     #[test]
     fn tied_scores_rank_in_the_order_given() {
         let truths = [Annotation::new(0, BOX)];
-        let (right, wrong) = (Prediction::new(0, BOX, 0.5), Prediction::new(0, ELSEWHERE, 0.5));
+        let right = Prediction::new(0, BOX, 0.5);
+        let wrong = Prediction::new(0, ELSEWHERE, 0.5);
         assert_eq!(scores(&truths, &[right, wrong]).ap, Some(1.0));
         let reversed = scores(&truths, &[wrong, right]);
         assert_eq!((reversed.ap, reversed.ar1, reversed.ar10), (Some(0.5), Some(0.0), Some(1.0)));
@@ -273,6 +304,18 @@ mod tests {
         found.push(Prediction::new(0, BOX, 0.1));
         assert_eq!(scores(&[Annotation::new(0, BOX)], &found).ar100, Some(0.0));
         assert_eq!(scores(&[Annotation::new(0, BOX)], &found[1..]).ar100, Some(1.0));
+    }
+
+    #[test]
+    fn a_note_says_when_that_limit_caps_the_score() {
+        let notes = |objects, metric| {
+            let mut evaluator = Evaluator::new(2);
+            evaluator.add(&vec![Annotation::new(0, BOX); objects], &[]);
+            evaluator.summary(metric).notes
+        };
+        assert!(notes(101, Metric::Coco)[0].starts_with("1 picture has over 100 objects"));
+        assert!(notes(100, Metric::Coco).is_empty());
+        assert!(notes(101, Metric::Voc { version: VocVersion::Voc12, iou: 0.5 }).is_empty());
     }
 
     #[test]

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::matches::Verdict;
 use crate::prediction::Rank;
+use crate::rule::Verdict;
 use crate::{Evaluator, Rule};
 
 /// The precision-recall curve of one class, or of several pooled.
@@ -94,7 +94,8 @@ impl Curve {
 
     /// The whole area under the interpolated curve; NaN with no truths.
     pub(crate) fn area(&self) -> f64 {
-        let (mut best, mut sum) = (0.0, 0.0);
+        let mut best = 0.0;
+        let mut sum = 0.0;
         for precision in self.precision_at_hits().into_iter().rev() {
             best = precision.max(best);
             sum += best;
@@ -124,9 +125,12 @@ fn count_hits(ranked: &[(Rank, bool)]) -> usize {
 
 /// The best precision at or past each recall level, from the precision at each hit in turn.
 pub(crate) fn interpolate<const LEVELS: usize>(at_hits: &[f64], truths: usize) -> [f64; LEVELS] {
-    // Both references multiply by the step. Dividing rounds some levels the other way.
+    // pycocotools and VOC's scorers multiply by the step.
+    // Dividing would round some levels the other way.
     let step = 1.0 / (LEVELS.max(2) - 1) as f64;
-    let (mut levels, mut best, mut hits) = ([0.0; LEVELS], 0.0, at_hits.len());
+    let mut levels = [0.0; LEVELS];
+    let mut best = 0.0;
+    let mut hits = at_hits.len();
     for (level, precision) in levels.iter_mut().enumerate().rev() {
         while hits > 0 && hits as f64 / truths as f64 >= level as f64 * step {
             best = at_hits[hits - 1].max(best);

@@ -31,10 +31,11 @@ impl Evaluator {
     ///
     /// Boxes of a class past the evaluator's count take no part in any score.
     pub fn add(&mut self, truths: &[Annotation], predictions: &[Prediction]) {
-        let (first_truth, first_prediction) = (self.truths.len(), self.predictions.len());
+        let first_truth = self.truths.len();
         self.truths.extend(truths.iter().filter(|truth| truth.class_id < self.classes));
         self.truths[first_truth..].sort_by_key(|truth| truth.class_id);
 
+        let first_prediction = self.predictions.len();
         self.predictions.extend(predictions.iter().filter(|found| found.class_id < self.classes));
         let added = &mut self.predictions[first_prediction..];
         added.sort_by_key(|found| found.class_id);
@@ -90,7 +91,8 @@ impl Evaluator {
         let judged: Vec<Vec<Vec<(Rank, V)>>> = (0..parts)
             .into_par_iter()
             .map(|part| {
-                let (mut scratch, mut by_class) = (S::default(), vec![Vec::new(); self.classes]);
+                let mut scratch = S::default();
+                let mut by_class = vec![Vec::new(); self.classes];
                 let images = self.images() * part / parts..self.images() * (part + 1) / parts;
                 for group in images.flat_map(|image| self.groups(image)) {
                     judge(&mut scratch, group, &mut by_class[group.class_id]);

@@ -2,97 +2,8 @@
 
 use gridsight_geometry::Annotation;
 
-use crate::evaluator::Group;
-use crate::greedy::{Lanes, Matcher};
-use crate::nearby::Nearby;
-use crate::overlap::{inclusive_overlap, overlap};
-use crate::{Evaluator, Prediction, voc};
-
-/// How predictions, best first, are paired with the truths of their class.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Rule {
-    /// Each takes the closest truth that is still free. There is no cap on their number.
-    Coco {
-        /// The least IoU that matches.
-        iou: f64,
-    },
-    /// Each goes to the closest truth, and is wrong if that one is taken. Difficult objects are
-    /// neither hit nor missed, and every width and height gains one pixel.
-    Voc {
-        /// The IoU that a match must exceed.
-        iou: f64,
-    },
-}
-
-/// What became of one prediction.
-#[derive(Clone, Copy)]
-pub(crate) enum Verdict {
-    Hit { truth: usize },
-    FalseAlarm,
-    Ignored,
-}
-
-/// Memory that judging reuses from one group to the next.
-#[derive(Default)]
-pub(crate) struct Scratch {
-    matcher: Matcher,
-    taken: Vec<bool>,
-}
-
-impl Rule {
-    /// The IoU threshold.
-    pub fn iou(self) -> f64 {
-        let (Self::Coco { iou } | Self::Voc { iou }) = self;
-        iou
-    }
-
-    /// What it compares with that threshold.
-    pub(crate) fn overlap(self, found: &Prediction, truth: &Annotation) -> f64 {
-        match self {
-            Self::Coco { .. } => overlap(&found.bounds, truth),
-            Self::Voc { .. } => inclusive_overlap(&found.bounds, truth),
-        }
-    }
-
-    /// Whether `truth` has to be found.
-    pub(crate) fn counts(self, truth: &Annotation) -> bool {
-        match self {
-            Self::Coco { .. } => !truth.crowd,
-            Self::Voc { .. } => !truth.crowd && !truth.difficult,
-        }
-    }
-
-    /// Gives each prediction of `group` its verdict, in order.
-    pub(crate) fn judge(
-        self,
-        Scratch { matcher, taken }: &mut Scratch,
-        Group { truths, predictions, .. }: Group<'_>,
-        mut report: impl FnMut(&Prediction, Verdict),
-    ) {
-        let nearby = Nearby::new(truths, predictions.len(), self.iou());
-        match self {
-            Self::Coco { iou } => {
-                matcher.start(truths.iter().map(|truth| Lanes::from(truth.crowd)));
-                for found in predictions {
-                    let claim = matcher.claim(&found.bounds, &nearby, iou, |_| 1);
-                    let verdict = match claim.truth {
-                        Some(truth) => Verdict::Hit { truth },
-                        None if claim.ignored == 0 => Verdict::FalseAlarm,
-                        None => Verdict::Ignored,
-                    };
-                    report(found, verdict);
-                }
-            }
-            Self::Voc { iou } => {
-                taken.clear();
-                taken.resize(truths.len(), false);
-                for found in predictions {
-                    report(found, voc::claim(&found.bounds, &nearby, iou, taken));
-                }
-            }
-        }
-    }
-}
+use crate::rule::{Scratch, Verdict};
+use crate::{Evaluator, Prediction, Rule};
 
 /// One image's successes and mistakes, each list by class and then by falling score.
 /// Crowds, difficult objects and the predictions that they absorb appear in none.
@@ -116,7 +27,8 @@ impl Matches {
 impl Evaluator {
     /// Each image's matches in the order of adding, among scores of `min_score` and above.
     pub fn matches(&self, rule: Rule, min_score: f64) -> impl Iterator<Item = Matches> {
-        let (mut scratch, mut found) = (Scratch::default(), Vec::new());
+        let mut scratch = Scratch::default();
+        let mut found = Vec::new();
         (0..self.images()).map(move |image| {
             let mut matches = Matches::default();
             for mut group in self.groups(image) {

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use crate::{ClassScores, Curve, Evaluator, OperatingPoint, Rule, VocScores, VocVersion};
+use crate::{Curve, Evaluator, Figure, OperatingPoint, Rule, VocScores, VocVersion};
 
 /// A way of scoring.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
 pub enum Metric {
     /// COCO's twelve figures.
     Coco,
@@ -13,7 +14,7 @@ pub enum Metric {
     Voc {
         /// Which year's averaging.
         version: VocVersion,
-        /// The IoU that a match must exceed.
+        /// The IoU that a match must reach.
         iou: f64,
     },
 }
@@ -38,23 +39,9 @@ impl fmt::Display for Metric {
     }
 }
 
-/// A named score, displayed as its value to three places.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Figure {
-    /// Its usual name, such as `AP50`.
-    pub name: &'static str,
-    /// From 0 to 1; `None` where there was nothing to find.
-    pub value: Option<f64>,
-}
-
-impl fmt::Display for Figure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.value.map_or("-".into(), |value| format!("{value:.3}")))
-    }
-}
-
 /// Everything that a table of results shows.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Summary {
     /// How it was scored.
     pub metric: Metric,
@@ -64,10 +51,13 @@ pub struct Summary {
     pub best_f1: Option<OperatingPoint>,
     /// One entry for each class id.
     pub per_class: Vec<ClassSummary>,
+    /// Sentences about anything that would make the figures mislead.
+    pub notes: Vec<String>,
 }
 
 /// One class's results.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct ClassSummary {
     /// `AP`, for COCO `AP50` and `AP75`, then `precision` and `recall` at the best F1's threshold.
     pub figures: Vec<Figure>,
@@ -88,7 +78,8 @@ impl Evaluator {
         let curves = self.curves(metric.rule());
         let (best_f1, (figures, by_class)) =
             rayon::join(|| Curve::pooled(&curves).best_f1(), || self.figures(metric, &curves));
-        let mut summary = Summary { metric, figures, best_f1, per_class: Vec::new() };
+        let notes = if metric == Metric::Coco { self.coco_notes() } else { Vec::new() };
+        let mut summary = Summary { metric, figures, best_f1, per_class: Vec::new(), notes };
         for (mut figures, curve) in by_class.into_iter().zip(curves) {
             let point = (curve.truths() > 0).then(|| curve.at(summary.threshold()));
             figures.push(Figure { name: "precision", value: point.map(|point| point.precision) });
@@ -114,18 +105,4 @@ impl Evaluator {
             }
         }
     }
-}
-
-impl ClassScores {
-    /// `AP`, `AP50` and `AP75` under those names.
-    pub fn figures(&self) -> [Figure; 3] {
-        [("AP", self.ap), ("AP50", self.ap50), ("AP75", self.ap75)]
-            .map(|(name, value)| Figure { name, value })
-    }
-}
-
-/// The mean of `values`; `None` if there are none.
-pub(crate) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.fold((0.0, 0_usize), |(sum, count), value| (sum + value, count + 1));
-    (count > 0).then(|| sum / count as f64)
 }

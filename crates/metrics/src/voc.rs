@@ -1,11 +1,6 @@
-//! PASCAL VOC's matching and its two kinds of average precision.
+//! PASCAL VOC's two kinds of average precision.
 
-use gridsight_geometry::Xywh;
-
-use crate::matches::Verdict;
-use crate::nearby::Nearby;
-use crate::overlap::inclusive_overlap;
-use crate::summary::mean;
+use crate::figure::mean;
 use crate::{Curve, Evaluator, Rule};
 
 /// How a precision-recall curve becomes one number.
@@ -44,36 +39,12 @@ impl VocScores {
 }
 
 impl Evaluator {
-    /// VOC's figures, where a match needs an IoU above `iou` (0.5 in the challenge).
+    /// VOC's figures, where a match needs an IoU of at least `iou` (0.5 in the challenge).
     ///
     /// As in VOC's own scoring, corners are inclusive: every width and height gains one pixel.
     /// So give VOC's boxes as written, `[xmin, ymin, xmax - xmin, ymax - ymin]`.
     pub fn voc(&self, version: VocVersion, iou: f64) -> VocScores {
         VocScores::from_curves(version, &self.curves(Rule::Voc { iou }))
-    }
-}
-
-/// Judges the next prediction, and marks the truth that it hits as taken. Of two that are equally
-/// close, it goes to the first.
-pub(crate) fn claim(found: &Xywh, nearby: &Nearby, iou: f64, taken: &mut [bool]) -> Verdict {
-    let (mut closest, mut best, mut in_crowd) = (None, iou, false);
-    nearby.each(found, |index, truth| {
-        let overlap = inclusive_overlap(found, truth);
-        if truth.crowd {
-            in_crowd |= overlap > iou;
-        } else if overlap > best || (overlap == best && Some(index) < closest) {
-            (closest, best) = (Some(index), overlap);
-        }
-    });
-    match closest {
-        Some(truth) if nearby.truths[truth].difficult => Verdict::Ignored,
-        Some(truth) if !taken[truth] => {
-            taken[truth] = true;
-            Verdict::Hit { truth }
-        }
-        // VOC has no crowds. Where a dataset has them, they excuse what they do in COCO.
-        _ if in_crowd => Verdict::Ignored,
-        _ => Verdict::FalseAlarm,
     }
 }
 
@@ -107,11 +78,11 @@ mod tests {
     }
 
     #[test]
-    fn corners_are_inclusive_and_the_threshold_must_be_exceeded() {
+    fn corners_are_inclusive_and_a_tie_with_the_threshold_is_a_match() {
         let truths = [Annotation::new(0, [0.0, 0.0, 9.0, 9.0])];
         let rows = |height| [Prediction::new(0, [0.0, 0.0, 9.0, height], 0.5)];
-        assert_eq!(map(VocVersion::Voc12, &truths, &rows(4.0)), 0.0);
-        assert_eq!(map(VocVersion::Voc12, &truths, &rows(4.1)), 1.0);
+        assert_eq!(map(VocVersion::Voc12, &truths, &rows(3.9)), 0.0);
+        assert_eq!(map(VocVersion::Voc12, &truths, &rows(4.0)), 1.0);
     }
 
     #[test]

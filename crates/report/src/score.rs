@@ -47,7 +47,7 @@ pub struct Mistakes {
 impl ScorePage<'_> {
     /// The whole page.
     pub fn to_html(&self) -> String {
-        let Summary { metric, figures, best_f1, per_class } = self.summary;
+        let Summary { metric, figures, best_f1, per_class, .. } = self.summary;
         let iou = metric.rule().iou();
         let point = match best_f1 {
             Some(best) => format!("IoU {iou} and scores from {:.3}", best.score),

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 #[derive(Deserialize)]
-struct Dataset {
+pub(crate) struct Dataset {
     images: Vec<Entry>,
     categories: Vec<Entry>,
     annotations: Vec<Record>,
@@ -23,7 +23,7 @@ struct Entry {
 /// An annotation or a result.
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct Record {
+pub(crate) struct Record {
     image_id: u64,
     category_id: u64,
     bbox: Xywh,
@@ -36,8 +36,7 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> T {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 }
 
-pub(crate) fn score(truth: &Path, results: &Path) -> CocoScores {
-    let dataset: Dataset = read(truth);
+pub(crate) fn score(dataset: &Dataset, results: &[Record]) -> CocoScores {
     let class = |id| dataset.categories.iter().position(|class| class.id == id).unwrap();
     let mut images: BTreeMap<_, _> =
         dataset.images.iter().map(|image| (image.id, (Vec::new(), Vec::new()))).collect();
@@ -46,7 +45,7 @@ pub(crate) fn score(truth: &Path, results: &Path) -> CocoScores {
         let annotation = Annotation { area: truth.area, crowd: truth.iscrowd == 1, ..plain };
         images.get_mut(&truth.image_id).unwrap().0.push(annotation);
     }
-    for found in read::<Vec<Record>>(results) {
+    for found in results {
         let prediction = Prediction::new(class(found.category_id), found.bbox, found.score);
         images.get_mut(&found.image_id).unwrap().1.push(prediction);
     }

@@ -2,4 +2,4 @@
 
 mod case;
 mod published;
-mod random;
+mod pycocotools;

@@ -14,7 +14,7 @@ fn darknets_detections_score_as_in_pycocotools() {
     let truth = reference("data/coco-val129/annotations/instances_val2017.json");
     let golden = |kind| reference(&format!("golden/coco-val129/yolo-fastest-1.1-xl.{kind}.json"));
     let expected: HashMap<String, f64> = read(&golden("pycocotools"));
-    for figure in score(&truth, &golden("results")).figures() {
+    for figure in score(&read(&truth), &read::<Vec<_>>(&golden("results"))).figures() {
         assert_close(figure.name, figure.value, expected[figure.name], 1e-9);
     }
 }
@@ -24,7 +24,8 @@ fn darknets_detections_score_as_in_pycocotools() {
 fn cocos_own_fake_boxes_score_as_published() {
     let folder = reference("golden/coco-fakebbox");
     let results = folder.join("instances_val2014_fakebbox100_results.json");
-    let scores = score(&folder.join("sampled_gts_bbox_area.json"), &results);
+    let scores =
+        score(&read(&folder.join("sampled_gts_bbox_area.json")), &read::<Vec<_>>(&results));
     let precisions = [0.503647, 0.696973, 0.571667, 0.593252, 0.557991, 0.489363];
     let recalls = [0.386813, 0.593680, 0.595353, 0.654764, 0.603130, 0.553744];
     for (figure, expected) in scores.figures().iter().zip([precisions, recalls].concat()) {
