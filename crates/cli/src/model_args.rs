@@ -1,14 +1,18 @@
 //! The arguments that name a model, and those that say what runs it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gridsight::model::Model;
 use gridsight::{Detector, Device, Engine, ImageSize, ModelOptions, Precision, Runtime};
+use gridsight_fetch::{Pretrained, Progress};
+
+use crate::progress::{self, note};
 
 #[derive(clap::Args)]
 pub(crate) struct ModelArgs {
-    /// A .safetensors model, or a Darknet .cfg
+    /// A .safetensors or .onnx file, a Darknet .cfg, or a name from `gridsight models`
     #[arg(value_name = "MODEL")]
     pub(crate) model: PathBuf,
     /// A cfg's weights [default: the .weights file of the same name]
@@ -20,20 +24,51 @@ pub(crate) struct ModelArgs {
     /// The network's input size [default: the model's own]
     #[arg(long, value_name = "N|WxH", help_heading = "Model")]
     size: Option<ImageSize>,
+    #[arg(skip)]
+    resolved: OnceLock<PathBuf>,
 }
 
 impl ModelArgs {
+    /// The model's file, which is downloaded first if MODEL is a pretrained model's name.
+    pub(crate) fn path(&self) -> anyhow::Result<&Path> {
+        if let Some(path) = self.resolved.get() {
+            return Ok(path);
+        }
+        let path = resolve_model(&self.model)?;
+        Ok(self.resolved.get_or_init(|| path))
+    }
+
     pub(crate) fn options(&self) -> ModelOptions {
         ModelOptions { weights: self.weights.clone(), names: self.names.clone(), size: self.size }
     }
 
     pub(crate) fn load(&self) -> anyhow::Result<Model> {
-        Ok(gridsight::load_model(&self.model, &self.options())?)
+        Ok(gridsight::load_model(self.path()?, &self.options())?)
     }
 
     pub(crate) fn detector(&self, runtime: &RuntimeArgs) -> anyhow::Result<Detector> {
         Ok(runtime.runtime().detector(&self.load()?)?)
     }
+}
+
+/// The file that a MODEL argument means. A pretrained model's name is downloaded if need be,
+/// unless a file has that name. Anything else is returned as it is.
+pub(crate) fn resolve_model(model: &Path) -> anyhow::Result<PathBuf> {
+    let named = model.to_str().and_then(|name| Pretrained::named(name).ok());
+    let Some(pretrained) = named.filter(|_| !model.is_file()) else { return Ok(model.into()) };
+    let mut bar = None;
+    let path = pretrained.fetch(|Progress { received, retry_in, .. }| {
+        let bar = bar.get_or_insert_with(|| {
+            let Pretrained { name, licence, url, bytes, .. } = pretrained;
+            note(format_args!("downloading {name} ({licence}) from {url}"));
+            progress::download_bar(name, bytes)
+        });
+        bar.set_position(received);
+        if let Some(wait) = retry_in {
+            bar.suspend(|| note(format_args!("note: trying again in {:.1} s", wait.as_secs_f32())));
+        }
+    })?;
+    Ok(path)
 }
 
 #[derive(clap::Args)]

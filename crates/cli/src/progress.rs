@@ -12,6 +12,16 @@ pub(crate) fn bar(label: &str, total: Option<u64>) -> ProgressBar {
         Some(_) => "{prefix} {bar:30.cyan/dim} {human_pos}/{human_len}, {eta} left {wide_msg}",
         None => "{prefix} {spinner} {human_pos}, {elapsed} {wide_msg}",
     };
+    styled_bar(label, total, template)
+}
+
+/// A bar like [`bar`]'s that counts bytes.
+pub(crate) fn download_bar(label: &str, bytes: u64) -> ProgressBar {
+    let template = "{prefix} {bar:30.cyan/dim} {decimal_bytes}/{decimal_total_bytes}, {eta} left";
+    styled_bar(label, Some(bytes), template)
+}
+
+fn styled_bar(label: &str, total: Option<u64>, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are valid");
     (total.map_or_else(ProgressBar::no_length, ProgressBar::new))
         .with_style(style.progress_chars("━╸─"))

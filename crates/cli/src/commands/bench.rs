@@ -68,7 +68,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         }
     };
     let detector = if args.untrained {
-        let spec = gridsight::load_spec(&args.model.model, &args.model.options())?;
+        let spec = gridsight::load_spec(args.model.path()?, &args.model.options())?;
         args.runtime.runtime().detector(&Model::seeded(spec, 0)?)?
     } else {
         args.model.detector(&args.runtime)?

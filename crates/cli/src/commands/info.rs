@@ -85,7 +85,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn open(args: &ModelArgs) -> anyhow::Result<Spec> {
-    let (path, options) = (&args.model, args.options());
+    let path = args.path()?;
+    let options = args.options();
     let Some(architecture) = Architecture::find(path)? else {
         return Ok(gridsight::load_spec(path, &options)?);
     };

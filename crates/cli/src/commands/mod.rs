@@ -12,6 +12,7 @@ mod explain;
 mod export;
 mod generate;
 mod info;
+mod models;
 mod score;
 mod train;
 
@@ -27,6 +28,7 @@ pub(crate) enum Command {
     Explain(Box<explain::Args>),
     Export(Box<export::Args>),
     Info(Box<info::Args>),
+    Models(Box<models::Args>),
     Bench(Box<bench::Args>),
     BenchTrain(Box<bench_train::Args>),
     Generate(Box<generate::Args>),
@@ -46,6 +48,7 @@ impl Command {
             Self::Explain(args) => explain::run(*args),
             Self::Export(args) => export::run(*args),
             Self::Info(args) => info::run(*args),
+            Self::Models(args) => models::run(*args),
             Self::Bench(args) => bench::run(*args),
             Self::BenchTrain(args) => bench_train::run(*args),
             Self::Generate(args) => generate::run(*args),

@@ -4,5 +4,6 @@ mod datasets;
 mod detect;
 mod methods;
 mod models;
+mod pretrained;
 mod scoring;
 mod training;
