@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use gridsight::fetch::{Pretrained, Progress};
 use gridsight::model::Model;
 use gridsight::{Detector, Device, Engine, ImageSize, ModelOptions, Precision, Runtime};
-use gridsight_fetch::{Pretrained, Progress};
 
 use crate::progress::{self, note};
 

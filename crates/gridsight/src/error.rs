@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-/// Why a model could not be opened or run.
+/// Why a model could not be opened or run, or a picture read or written.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages describe the variants")]
@@ -14,7 +14,16 @@ pub enum Error {
     #[error(transparent)]
     Detect(#[from] gridsight_detect::Error),
     #[error(transparent)]
+    Image(#[from] gridsight_image::Error),
+    #[error(transparent)]
+    File(#[from] gridsight_files::Error),
+    #[cfg(feature = "pretrained")]
+    #[error(transparent)]
+    Fetch(#[from] gridsight_fetch::Error),
+    #[cfg(feature = "data")]
+    #[error(transparent)]
     Data(#[from] gridsight_data::Error),
+    #[cfg(feature = "evaluate")]
     #[error(transparent)]
     Evaluate(#[from] gridsight_evaluate::Error),
     #[error(transparent)]

@@ -21,6 +21,7 @@ pub struct Runtime {
 
 /// One of the built-in backends. Parsed from `auto`, `native` or `torch`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Engine {
     /// libtorch on a GPU, and the native engine on the CPU.
     #[default]

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use gridsight_fetch::Pretrained;
+use gridsight::Pretrained;
 use serde_json::{Value, json};
 
 use crate::output;
