@@ -119,7 +119,7 @@ impl<'a> Evaluation<'a> {
             title: String::new(),
             subtitle: String::new(),
             classes: &self.dataset.classes,
-            notes: self.notes.iter().cloned().chain(failures).collect(),
+            notes: self.notes.iter().chain(&summary.notes).cloned().chain(failures).collect(),
             summary,
             confusion: self.evaluator.confusion(rule, threshold),
             worst: worst.collect(),

@@ -1,6 +1,5 @@
 //! `gridsight score`, and the output that it shares with `gridsight eval`.
 
-mod json;
 mod options;
 mod table;
 

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 use gridsight::data::{Dataset, Split};
-use gridsight::metrics::{Metric, VocVersion};
+use gridsight::metrics::{Metric, SummaryJson, VocVersion};
 use gridsight::{Evaluation, files};
 
-use super::{json, table};
+use super::table;
 use crate::progress::note;
 use crate::{Usage, output};
 
@@ -20,7 +20,7 @@ pub(crate) struct ScoringArgs {
     /// Whose rules to score by
     #[arg(long, default_value = "coco")]
     metric: MetricName,
-    /// The IoU that a match must exceed under VOC's rules [default: 0.5]
+    /// The IoU that a match must reach under VOC's rules [default: 0.5]
     #[arg(long, value_name = "IOU")]
     match_iou: Option<f64>,
     /// Print the scores as JSON
@@ -47,10 +47,10 @@ impl ScoringArgs {
 
     fn named_metric(&self) -> Result<Metric, Usage> {
         let iou = self.match_iou.unwrap_or(0.5);
+        if !(0.0..=1.0).contains(&iou) {
+            return Err(Usage("--match-iou must be from 0 to 1".into()));
+        }
         match self.metric {
-            _ if !(0.0..1.0).contains(&iou) => {
-                Err(Usage("--match-iou must be at least 0 and below 1".into()))
-            }
             MetricName::Coco if self.match_iou.is_some() => Err(Usage(
                 "COCO's thresholds are fixed; --match-iou goes with --metric voc07 or voc12".into(),
             )),
@@ -75,9 +75,15 @@ impl ScoringArgs {
         metric: Metric,
         scored: &Path,
     ) -> anyhow::Result<()> {
-        evaluation.notes.iter().for_each(|text| note(format_args!("note: {text}")));
-        evaluation.unreadable.iter().for_each(|error| note(format_args!("warning: {error}")));
         let summary = evaluation.evaluator.summary(metric);
+        for text in evaluation.notes.iter().chain(&summary.notes) {
+            note(format_args!("note: {text}"));
+        }
+        for error in &evaluation.unreadable {
+            note(format_args!("warning: {error}"));
+        }
+        let images = evaluation.evaluator.images();
+        let failed = evaluation.failed_pictures();
 
         if let Some(path) = &self.report {
             let mut page = evaluation.page(&summary);
@@ -89,13 +95,17 @@ impl ScoringArgs {
         }
         let out = &mut BufWriter::new(output::stdout());
         if self.json {
-            json::write(out, evaluation, &summary)?;
+            let json = SummaryJson::new(&summary, &evaluation.dataset.classes);
+            serde_json::to_writer(
+                &mut *out,
+                &json.with_split(&evaluation.split.name, images, failed),
+            )?;
+            writeln!(out)?;
         } else {
             table::write(out, evaluation, &summary)?;
         }
         out.flush()?;
 
-        let (failed, images) = (evaluation.failed_pictures(), evaluation.evaluator.images());
         ensure!(
             failed == 0,
             "{failed} of {images} pictures are missing or unreadable; their objects count as missed"
