@@ -49,7 +49,7 @@ pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         }
     }
     if (args.peers || args.gpu) && !args.list {
-        // The GPU's one peer is PyTorch, which the person's Python may well have.
+        // The GPU's one peer is PyTorch, which the user's Python may well have.
         let own = (args.gpu && python::torch_folder().is_some()).then(python::program);
         let named = args.python.clone().or(own);
         suite.arg("--python").arg(named.map_or_else(|| python::peers(workspace), Ok)?);

@@ -32,6 +32,16 @@ enum Dataset {
     Bccd,
 }
 
+/// What differs between the datasets.
+struct Plan {
+    dataset: PathBuf,
+    /// Its test pictures.
+    pictures: Vec<PathBuf>,
+    /// For `train`.
+    flags: &'static [&'static str],
+    time: &'static str,
+}
+
 pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     // The download comes before the long build, so that a missing network shows at once.
     let bccd = match args.dataset {
@@ -39,39 +49,36 @@ pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         Dataset::Bccd => Some(bccd(workspace, &args.source)?),
     };
     let program = program::build(workspace, &program::Args::default())?;
-    let gridsight = |words: &[&str], paths: &[&Path], flags: &[&str]| {
-        let paths = paths.iter().map(|path| near(path));
-        let mut command = Command::new(&program);
-        command.args(words).args(paths).args(flags);
-        let shown: Vec<_> = command.get_args().take(8).map(|word| word.to_string_lossy()).collect();
-        let more = if command.get_args().len() > shown.len() { " ..." } else { "" };
-        process::announce(format!("gridsight {}{more}", shown.join(" ")));
-        process::run(&mut command)
-    };
-
     let run = fresh_folder(&workspace.root.join("runs"))?;
-    let (out, drawn) = (near(&run.join("model")), near(&run.join("detections")));
-    let (dataset, pictures, mut flags, time) = match bccd {
-        Some(dataset) => (dataset.clone(), voc_test_pictures(&dataset)?, vec![], "300s"),
+    let plan = match bccd {
+        Some(dataset) => Plan {
+            pictures: voc_test_pictures(&dataset)?,
+            dataset: near(&dataset),
+            flags: &[],
+            time: "300s",
+        },
         None => {
-            let dataset = run.join("shapes");
-            gridsight(&["generate"], &[&dataset], &[])?;
+            let dataset = near(&run.join("shapes"));
+            show_and_run(Command::new(&program).arg("generate").arg(&dataset))?;
             let pictures = folders::entries(&dataset.join("images/test"));
-            (dataset, pictures, vec!["--model", "nano"], "75s")
+            Plan { dataset, pictures, flags: &["--model", "nano"], time: "75s" }
         }
     };
-    let (out_text, drawn_text) = (out.to_string_lossy(), drawn.to_string_lossy());
-    flags.extend(["--time", args.time.as_deref().unwrap_or(time), "--out", &out_text]);
-    gridsight(&["train"], &[&dataset], &flags)?;
-
+    let out = near(&run.join("model"));
     let model = out.join("best.safetensors");
-    let inputs = std::iter::once(&model).chain(pictures.iter().take(DRAWN));
-    gridsight(
-        &["detect", "--draw", &drawn_text],
-        &inputs.map(PathBuf::as_path).collect::<Vec<_>>(),
-        &[],
-    )?;
-    gridsight(&["eval"], &[&model, &dataset], &["--split", "test"])?;
+    let drawn = near(&run.join("detections"));
+
+    let mut train = Command::new(&program);
+    train.arg("train").arg(&plan.dataset).args(plan.flags);
+    train.args(["--time", args.time.as_deref().unwrap_or(plan.time), "--out"]).arg(&out);
+    show_and_run(&mut train)?;
+
+    let mut detect = Command::new(&program);
+    detect.args(["detect", "--draw"]).arg(&drawn).arg(&model);
+    show_and_run(detect.args(plan.pictures.iter().take(DRAWN).map(|path| near(path))))?;
+
+    let mut eval = Command::new(&program);
+    show_and_run(eval.arg("eval").arg(&model).arg(&plan.dataset).args(["--split", "test"]))?;
 
     println!("\nThose scores are on test pictures, which training never saw.");
     println!("Drawn detections  {}", drawn.display());
@@ -79,6 +86,14 @@ pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     println!("Model             {}", model.display());
     println!("Program           {}", near(&program).display());
     Ok(())
+}
+
+/// Prints the start of a command as a user would type it, and runs it.
+fn show_and_run(command: &mut Command) -> Result<()> {
+    let shown: Vec<_> = command.get_args().take(8).map(|word| word.to_string_lossy()).collect();
+    let more = if command.get_args().len() > shown.len() { " ..." } else { "" };
+    process::announce(format!("gridsight {}{more}", shown.join(" ")));
+    process::run(command)
 }
 
 fn bccd(workspace: &Workspace, source: &data::Source) -> Result<PathBuf> {

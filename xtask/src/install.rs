@@ -23,7 +23,7 @@ pub(crate) struct Args {
     /// Install into DIR/bin and DIR/share [default: cargo's bin folder, and ~/.local/share]
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
-    /// Leave out libtorch: the program then does everything but train
+    /// Leave out libtorch: the program then cannot train or use a GPU
     #[arg(long, conflicts_with = "single")]
     no_torch: bool,
     #[command(flatten)]

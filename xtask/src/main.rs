@@ -1,9 +1,11 @@
 //! The project's tasks, run as `cargo xtask NAME`. This package builds without libtorch.
 
-mod arrows;
 mod bench;
 mod data;
 mod demo;
+mod dependencies;
+mod features;
+mod fixtures;
 mod folders;
 mod install;
 mod libtorch;
@@ -13,6 +15,7 @@ mod python;
 mod test;
 mod workspace;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -26,7 +29,7 @@ use crate::workspace::Workspace;
 struct Cli {
     #[command(subcommand)]
     task: Task,
-    /// Which libtorch to get [default: cuda if there is an NVIDIA driver, else cpu]
+    /// Which libtorch to get [default: cuda if there is a GPU that it supports, else cpu]
     #[arg(long, global = true, env = "GRIDSIGHT_LIBTORCH")]
     libtorch: Option<Flavour>,
 }
@@ -35,7 +38,7 @@ struct Cli {
 enum Task {
     /// Train a model, score it on unseen pictures and draw its detections
     Demo(demo::Args),
-    /// Run every test, and check which crates depend on which
+    /// Run the tests with and without libtorch, and check which crates depend on which
     Test(test::Args),
     /// Build the full program at target/release/gridsight
     Build(program::Args),
@@ -45,6 +48,10 @@ enum Task {
     Data(data::Args),
     /// Run the benchmarks and print one table
     Bench(bench::Args),
+    /// Check that each feature builds alone
+    Features,
+    /// Remake the answers of pycocotools and ONNX Runtime that tests keep
+    Fixtures,
     /// Only get libtorch, so that plain cargo commands work
     Libtorch,
     /// Only set up the Python environment of the peers and linters, in target/peers
@@ -63,16 +70,17 @@ fn main() -> ExitCode {
 }
 
 fn run(task: Task, workspace: &Workspace) -> anyhow::Result<()> {
-    let made = match task {
-        Task::Demo(args) => return demo::run(workspace, &args),
-        Task::Test(args) => return test::run(workspace, &args),
-        Task::Install(args) => return install::run(workspace, &args),
-        Task::Data(args) => return data::run(workspace, &args),
-        Task::Bench(args) => return bench::run(workspace, &args),
-        Task::Build(args) => program::build(workspace, &args)?,
-        Task::Libtorch => libtorch::provide(workspace)?.folder,
-        Task::Peers => python::peers(workspace)?,
-    };
-    println!("{}", made.display());
-    Ok(())
+    let show = |made: PathBuf| println!("{}", made.display());
+    match task {
+        Task::Demo(args) => demo::run(workspace, &args),
+        Task::Test(args) => test::run(workspace, &args),
+        Task::Build(args) => program::build(workspace, &args).map(show),
+        Task::Install(args) => install::run(workspace, &args),
+        Task::Data(args) => data::run(workspace, &args),
+        Task::Bench(args) => bench::run(workspace, &args),
+        Task::Features => features::run(workspace),
+        Task::Fixtures => fixtures::run(workspace),
+        Task::Libtorch => libtorch::provide(workspace).map(|libtorch| show(libtorch.folder)),
+        Task::Peers => python::peers(workspace).map(show),
+    }
 }

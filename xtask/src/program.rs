@@ -13,7 +13,8 @@ use crate::libtorch::{self, Flavour, Libtorch};
 use crate::workspace::Workspace;
 use crate::{folders, process};
 
-const COMPANION: &str = "gridsight-torch";
+/// The build with libtorch, which the pure-Rust one hands over to.
+pub(crate) const COMPANION: &str = "gridsight-torch";
 
 #[derive(Default, clap::Args)]
 pub(crate) struct Args {
@@ -38,7 +39,7 @@ pub(crate) fn build_on(
     let mut cargo = cargo_build(workspace, "gridsight");
     cargo.env("LIBTORCH", &libtorch.folder).envs(rpath.map(|folder| ("GRIDSIGHT_RPATH", folder)));
     process::run(cargo.arg("--features=torch"))?;
-    let program = workspace.release_folder()?.join("gridsight");
+    let program = workspace.target_folder()?.join("release/gridsight");
     // With a GPU nearly every command needs libtorch, so a second program would gain nothing.
     if args.single || libtorch.flavour == Flavour::Cuda {
         remove_companion(&program)?;
@@ -51,7 +52,7 @@ pub(crate) fn build_on(
 /// Builds the pure-Rust program and returns its path.
 pub(crate) fn build_without_torch(workspace: &Workspace) -> Result<PathBuf> {
     process::run(&mut cargo_build(workspace, "gridsight"))?;
-    Ok(workspace.release_folder()?.join("gridsight"))
+    Ok(workspace.target_folder()?.join("release/gridsight"))
 }
 
 /// The command that builds the program `binary` for release.
@@ -85,7 +86,7 @@ fn remove_companion(program: &Path) -> Result<()> {
 }
 
 /// Copies an executable in one step, which works even while the old one runs.
-fn replace(from: &Path, to: &Path) -> Result<()> {
+pub(crate) fn replace(from: &Path, to: &Path) -> Result<()> {
     let draft = folders::beside(to, "partial");
     fs::create_dir_all(to.parent().unwrap_or(to))
         .and_then(|()| fs::copy(from, &draft))
@@ -100,7 +101,8 @@ mod tests {
     #[test]
     fn a_copy_without_its_companion_leaves_no_stale_one() {
         let folder = tempfile::tempdir().unwrap();
-        let (from, bin) = (folder.path().join("gridsight"), folder.path().join("bin"));
+        let from = folder.path().join("gridsight");
+        let bin = folder.path().join("bin");
         fs::write(&from, "light").unwrap();
         fs::write(from.with_file_name(COMPANION), "full").unwrap();
         let to = bin.join("gridsight");

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use crate::workspace::Workspace;
 use crate::{folders, process};
 
-/// The person's Python: `PYTHON`, or `python3` on the path.
+/// The user's Python: `PYTHON`, or `python3` on the path.
 pub(crate) fn program() -> PathBuf {
     env::var_os("PYTHON").filter(|name| !name.is_empty()).map_or("python3".into(), PathBuf::from)
 }
@@ -18,7 +18,7 @@ pub(crate) fn python() -> Command {
     Command::new(program())
 }
 
-/// The folder of the `torch` package in the person's Python, found without importing it.
+/// The folder of the `torch` package in the user's Python, found without importing it.
 pub(crate) fn torch_folder() -> Option<PathBuf> {
     let script = "import importlib.util as u; print(u.find_spec('torch').origin)";
     let module = process::probe(python().args(["-c", script]))?;
@@ -28,10 +28,11 @@ pub(crate) fn torch_folder() -> Option<PathBuf> {
 /// Sets up the environment that holds the peers and linters, and returns its `python`.
 pub(crate) fn peers(workspace: &Workspace) -> Result<PathBuf> {
     let folder = workspace.root.join("target/peers");
-    let (program, stamp) = (folder.join("bin/python"), folder.join("installed.txt"));
+    let program = folder.join("bin/python");
+    let stamp = folder.join("installed.txt");
     let requirements = workspace.root.join("benches/peers/requirements.txt");
     let wanted = gridsight_files::read_text(&requirements, 1 << 20)?;
-    // A link is an environment that the person keeps themselves.
+    // A link is an environment that the user keeps themselves.
     let ready = folder.is_symlink() || fs::read_to_string(&stamp).is_ok_and(|had| had == wanted);
     if ready && program.exists() {
         return Ok(program);

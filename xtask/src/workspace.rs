@@ -50,10 +50,10 @@ impl Workspace {
         Ok(serde_json::from_str(&json)?)
     }
 
-    /// Where cargo puts release builds.
-    pub(crate) fn release_folder(&self) -> Result<PathBuf> {
+    /// Where cargo builds.
+    pub(crate) fn target_folder(&self) -> Result<PathBuf> {
         let metadata = self.metadata()?;
         let target = metadata["target_directory"].as_str().context("cargo has no target folder")?;
-        Ok(Path::new(target).join("release"))
+        Ok(target.into())
     }
 }

@@ -37,7 +37,7 @@ pub(super) fn unpack(archive: &Path, choice: &Unpack, folder: &Path) -> Result<B
 }
 
 /// The SHA-256 of what `sha256sum` prints for these files of `folder`, which stays the same when a
-/// host packs them anew.
+/// host packs them again.
 pub(super) fn contents_sha256(folder: &Path, names: &BTreeSet<String>) -> Result<String> {
     let mut whole = Sha256::default();
     for name in names {
@@ -74,7 +74,8 @@ fn each_file(archive: &Path, visit: &mut Visit) -> Result<()> {
         Some("tar") => {
             for file in tar::Archive::new(reader).entries()? {
                 let mut file = file?;
-                let (name, kind) = (file.path()?.into_owned(), file.header().entry_type());
+                let name = file.path()?.into_owned();
+                let kind = file.header().entry_type();
                 if !kind.is_dir() {
                     visit(&name, kind.is_file(), &mut file)?;
                 }

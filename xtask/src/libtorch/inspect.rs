@@ -137,7 +137,8 @@ pub(super) mod tests {
     #[cfg(target_os = "linux")]
     fn copied_libraries_keep_nvidias_beside_them() {
         let folder = tempfile::tempdir().unwrap();
-        let (site, link) = (folder.path().join("site"), folder.path().join("link"));
+        let site = folder.path().join("site");
+        let link = folder.path().join("link");
         std::os::unix::fs::symlink(site_packages(&site, 11), &link).unwrap();
         let found = Libtorch::inspect(&link).unwrap();
         assert_eq!(found.flavour, Flavour::Cuda);

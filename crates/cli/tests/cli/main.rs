@@ -2,6 +2,7 @@
 
 mod datasets;
 mod detect;
+mod handover;
 mod methods;
 mod models;
 mod pretrained;

@@ -1,0 +1,4 @@
+#!/bin/sh
+# Stands in for gridsight-torch.
+echo "$@"
+exit 42
