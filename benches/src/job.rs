@@ -24,7 +24,7 @@ impl Row {
 
 pub(crate) struct Job {
     pub(crate) work: Work,
-    pub(crate) contest: Option<Contest>,
+    pub(crate) comparison: Option<Comparison>,
 }
 
 /// gridsight's side of a job.
@@ -38,7 +38,7 @@ pub(crate) enum Work {
 }
 
 /// The same job for the peers.
-pub(crate) struct Contest {
+pub(crate) struct Comparison {
     /// The function in benches/peers that sets them up, as `module.function`.
     pub(crate) task: &'static str,
     pub(crate) arguments: Value,
@@ -63,19 +63,22 @@ impl Job {
         tolerance: f64,
     ) -> Self {
         Self {
-            contest: Some(Contest { task, arguments, answer, tolerance, reduced: false }),
+            comparison: Some(Comparison { task, arguments, answer, tolerance, reduced: false }),
             ..self
         }
     }
 
     pub(crate) fn reduced(self, reduced: bool) -> Self {
-        Self { contest: self.contest.map(|contest| Contest { reduced, ..contest }), ..self }
+        Self {
+            comparison: self.comparison.map(|comparison| Comparison { reduced, ..comparison }),
+            ..self
+        }
     }
 }
 
 impl From<Work> for Job {
     fn from(work: Work) -> Self {
-        Self { work, contest: None }
+        Self { work, comparison: None }
     }
 }
 

@@ -58,7 +58,9 @@ fn run(args: Args) -> Result<()> {
     });
     ensure!(!rows.is_empty(), "no row's name contains that; --list shows them");
     if args.list {
-        rows.iter().for_each(|row| println!("{}", row.name));
+        for row in &rows {
+            println!("{}", row.name);
+        }
         return Ok(());
     }
 
@@ -69,7 +71,8 @@ fn run(args: Args) -> Result<()> {
     let inputs = Inputs::new(&args.root)?;
     let mut peers = args.python.map(|python| Peers::new(python, args.root.join("benches/peers")));
 
-    let (start, mut results) = (Instant::now(), Results::on_this_machine());
+    let start = Instant::now();
+    let mut results = Results::on_this_machine();
     for (index, row) in rows.iter().enumerate() {
         eprintln!("[{}/{}, {} s] {}", index + 1, rows.len(), start.elapsed().as_secs(), row.name);
         // One row's failure does not cost the others their figures.

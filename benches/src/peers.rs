@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::job::Contest;
+use crate::job::Comparison;
 
 /// The least tolerance when either side computes in 16 bits.
 const REDUCED_TOLERANCE: f64 = 0.1;
@@ -22,7 +22,7 @@ pub(crate) struct Peers {
 }
 
 #[derive(Deserialize)]
-struct Entrant {
+struct Peer {
     name: String,
     reduced: bool,
     answer: Vec<f64>,
@@ -34,17 +34,17 @@ impl Peers {
     }
 
     /// Sets the peers up, checks their answers, and returns the names of those that count.
-    pub(crate) fn enter(&mut self, contest: &Contest) -> Result<Vec<String>> {
-        let request = json!({ "task": contest.task, "arguments": contest.arguments });
-        let mut entrants: Vec<Entrant> = self.ask(&request)?;
-        entrants.retain(|peer| contest.reduced || !peer.reduced);
+    pub(crate) fn prepare(&mut self, comparison: &Comparison) -> Result<Vec<String>> {
+        let request = json!({ "task": comparison.task, "arguments": comparison.arguments });
+        let mut counted: Vec<Peer> = self.ask(&request)?;
+        counted.retain(|peer| comparison.reduced || !peer.reduced);
         let tolerance =
-            contest.tolerance.max(if contest.reduced { REDUCED_TOLERANCE } else { 0.0 });
-        for peer in &entrants {
-            agree(&contest.answer, &peer.answer, tolerance)
+            comparison.tolerance.max(if comparison.reduced { REDUCED_TOLERANCE } else { 0.0 });
+        for peer in &counted {
+            agree(&comparison.answer, &peer.answer, tolerance)
                 .with_context(|| format!("{} gives another answer", peer.name))?;
         }
-        Ok(entrants.into_iter().map(|peer| peer.name).collect())
+        Ok(counted.into_iter().map(|peer| peer.name).collect())
     }
 
     /// A peer's median seconds over the runs that start within `budget` seconds, and at least two.
@@ -53,7 +53,10 @@ impl Peers {
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: &Value) -> Result<T> {
-        let mut server = self.server.take().map_or_else(|| self.start(), Ok)?;
+        let mut server = match self.server.take() {
+            Some(server) => server,
+            None => self.start()?,
+        };
         let mut reply = String::new();
         if let Some((input, output)) = server.stdin.as_mut().zip(server.stdout.as_mut()) {
             writeln!(input, "{request}")?;

@@ -107,11 +107,15 @@ impl fmt::Display for Table<'_> {
         for cells in std::iter::once(&COLUMNS.map(|(heading, _)| heading.into())).chain(&rows) {
             let mut line = String::new();
             for ((cell, &width), (heading, is_number)) in cells.iter().zip(&widths).zip(COLUMNS) {
-                match (width, width.max(heading.len())) {
-                    (0, _) => {}
-                    (_, width) if is_number => line += &format!("{cell:>width$}  "),
-                    (_, width) => line += &format!("{cell:width$}  "),
+                if width == 0 {
+                    continue;
                 }
+                let width = width.max(heading.len());
+                line += &if is_number {
+                    format!("{cell:>width$}  ")
+                } else {
+                    format!("{cell:width$}  ")
+                };
             }
             writeln!(f, "{}", line.trim_end())?;
         }

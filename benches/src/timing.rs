@@ -20,20 +20,20 @@ const BUDGET: f64 = 0.6;
 const SETTLE: Duration = Duration::from_millis(60);
 
 pub(crate) fn measure(name: &str, job: Job, peers: Option<&mut Peers>) -> Result<Measured> {
-    let Some((peers, contest)) = peers.zip(job.contest) else {
+    let Some((peers, comparison)) = peers.zip(job.comparison) else {
         return ours(name, job.work);
     };
-    let entrants = peers.enter(&contest)?;
+    let counted = peers.prepare(&comparison)?;
     let mut times = BTreeMap::new();
     let mut turn = |peer: &String| -> Result<()> {
         sleep(SETTLE);
         *times.entry(peer.clone()).or_default() += peers.time(peer, BUDGET / 2.0)? / 2.0;
         Ok(())
     };
-    entrants.iter().try_for_each(&mut turn)?;
+    counted.iter().try_for_each(&mut turn)?;
     sleep(SETTLE);
     let measured = ours(name, job.work)?;
-    entrants.iter().rev().try_for_each(&mut turn)?;
+    counted.iter().rev().try_for_each(&mut turn)?;
     Ok(measured.beside(times))
 }
 
@@ -73,10 +73,12 @@ fn function(name: &str, call: &mut dyn FnMut() -> Result<()>) -> Result<f64> {
 
 /// The median seconds from start to exit, and the most memory in use, which Linux alone tells.
 fn command(template: &Command) -> Result<(f64, Option<u64>)> {
-    let (mut times, mut peak) = (Vec::new(), None);
+    let mut times = Vec::new();
+    let mut peak = None;
     while times.iter().sum::<f64>() < 2.0 * BUDGET && times.len() < 20 {
         let folder = tempfile::tempdir()?;
-        let (out, log) = (folder.path().join("out"), folder.path().join("log"));
+        let log = folder.path().join("log");
+        let out = folder.path().join("out");
         let out = out.to_string_lossy();
         let words = template.get_args().map(|word| word.to_string_lossy().replace("{out}", &out));
         let mut command = Command::new(template.get_program());

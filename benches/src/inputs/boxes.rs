@@ -25,7 +25,8 @@ impl Boxes {
             let start = self.rng.random_range(0.0..room - length);
             (start, start + length)
         };
-        let ((x1, x2), (y1, y2)) = (span(self.picture.width), span(self.picture.height));
+        let (x1, x2) = span(self.picture.width);
+        let (y1, y2) = span(self.picture.height);
         Truth { class_id: self.rng.random_range(0..CLASSES), rect: Rect::new(x1, y1, x2, y2) }
     }
 

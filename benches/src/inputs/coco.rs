@@ -1,6 +1,6 @@
 //! COCO files in the proportions of the real ones: seven objects an image, each with a polygon.
 
-use std::f32::consts::TAU;
+use std::f32::consts::{FRAC_PI_4, TAU};
 use std::fmt::Write;
 use std::path::PathBuf;
 
@@ -36,8 +36,10 @@ fn texts(count: usize) -> Result<[String; 2]> {
         let truths = boxes.truths(objects);
         for &Truth { class_id, rect } in &truths {
             id += 1;
-            let (area, crowd) = (0.785 * rect.area(), u8::from(boxes.rng.random_bool(0.01)));
-            let (start, polygon) = (record(image, class_id, rect), ellipse(rect));
+            let start = record(image, class_id, rect);
+            let polygon = ellipse(rect);
+            let area = FRAC_PI_4 * rect.area();
+            let crowd = u8::from(boxes.rng.random_bool(0.01));
             write!(labels, r#"{start},"id":{id},"area":{area:.2},"iscrowd":{crowd},"#)?;
             write!(labels, r#""segmentation":[[{polygon}]]}},"#)?;
         }
@@ -49,25 +51,28 @@ fn texts(count: usize) -> Result<[String; 2]> {
             write!(results, r#"{start},"score":{:.5}}},"#, found.score)?;
         }
     }
-    (1..=CLASSES).try_for_each(|id| write!(classes, r#"{{"id":{id},"name":"class {id}"}},"#))?;
+    for id in 1..=CLASSES {
+        write!(classes, r#"{{"id":{id},"name":"class {id}"}},"#)?;
+    }
     let [images, labels, results, classes] =
         [&images, &labels, &results, &classes].map(|list| list.trim_end_matches(','));
     let lists = format!(r#""images":[{images}],"annotations":[{labels}],"categories":[{classes}]"#);
     Ok([format!(r#"{{"info":{{}},{lists}}}"#), format!("[{results}]")])
 }
 
-/// The start of an object, which labels and results share.
+/// The start of a JSON object, which labels and results share.
 fn record(image: usize, class_id: usize, rect: Rect) -> String {
-    let (category, Size { width, height }) = (class_id + 1, rect.size());
+    let category = class_id + 1;
+    let Size { width, height } = rect.size();
     let bbox = format!("[{:.2},{:.2},{width:.2},{height:.2}]", rect.x1, rect.y1);
     format!(r#"{{"image_id":{image},"category_id":{category},"bbox":{bbox}"#)
 }
 
 fn ellipse(rect: Rect) -> String {
-    let ([x, y], Size { width, height }) = (rect.center(), rect.size());
+    let [x, y] = rect.center();
     let point = |step: u8| {
         let (sin, cos) = (TAU * f32::from(step) / 24.0).sin_cos();
-        format!("{:.2},{:.2}", x + cos * width / 2.0, y + sin * height / 2.0)
+        format!("{:.2},{:.2}", x + cos * rect.width() / 2.0, y + sin * rect.height() / 2.0)
     };
     (0..24).map(point).collect::<Vec<_>>().join(",")
 }

@@ -39,10 +39,14 @@ impl Inputs {
 
     /// The program with the words of `line`, in which each `{}` is the next of `paths`.
     pub(crate) fn gridsight(&self, line: &str, paths: &[PathBuf]) -> Command {
-        let (mut command, mut paths) = (Command::new(&self.program), paths.iter());
+        let mut command = Command::new(&self.program);
+        let mut paths = paths.iter();
         for word in line.split(' ') {
-            let path = (word == "{}").then(|| paths.next()).flatten();
-            command.arg(path.map_or(word.as_ref(), |path| path.as_os_str()));
+            if word == "{}" {
+                command.args(paths.next());
+            } else {
+                command.arg(word);
+            }
         }
         command
     }

@@ -38,7 +38,7 @@ impl Inputs {
                 let classes = (0..CLASSES).map(|id| format!("class {id}")).collect();
                 let spec =
                     Architecture::named(name)?.spec(classes, ImageSize::square(416), None)?;
-                lively(Model::seeded(spec, 0)?)?
+                with_sensitive_heads(Model::seeded(spec, 0)?)?
             };
             let (spec, weights) = model.into_parts();
             Ok(Model::new(Spec { resize: ResizeMode::Stretch, ..spec }, weights)?.save(path)?)
@@ -86,8 +86,8 @@ pub(crate) fn outputs(backend: &dyn Backend, batch: &Array4<u8>) -> Result<Vec<A
 }
 
 /// A new model's heads give nearly the same output for any picture, so that a wrong peer would
-/// agree with it. These depend on the picture alone, with a root mean square of 1.
-fn lively(model: Model) -> Result<Model> {
+/// agree with it. So their biases are zeroed, and their outputs scaled to a root mean square of 1.
+fn with_sensitive_heads(model: Model) -> Result<Model> {
     let (spec, mut weights) = model.into_parts();
     let graph = &spec.graph;
     let heads: Vec<_> = graph.outputs().iter().map(|it| &graph.nodes()[it.node].name).collect();

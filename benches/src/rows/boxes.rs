@@ -30,6 +30,9 @@ pub(super) fn rows() -> Vec<Row> {
     for count in [1000, 10_000] {
         rows.push(Row::new(format!("geometry/nms/{count}"), move |it| suppress(it, count)));
     }
+    rows.push(Row::new("geometry/nms/scattered-100000".into(), |_| {
+        Ok(suppress_scattered(100_000))
+    }));
     for (images, each) in [(8, 7), (64, 50)] {
         let name = format!("encoding/labels/{images}x{each}");
         rows.push(Row::new(name, move |it| labels(it, images, each)));
@@ -73,6 +76,18 @@ fn suppress(inputs: &Inputs, count: usize) -> Result<Job> {
     Ok(Job::function(run).against("boxes.nms_peers", arguments, kept, 0.0))
 }
 
+/// Small boxes all over a large picture. So many survive that suppression uses its spatial index.
+fn suppress_scattered(count: usize) -> Job {
+    let mut rng = Boxes::in_picture(INPUT).rng;
+    let mut candidate = |_| {
+        let center = [rng.random_range(0.0..5000.0), rng.random_range(0.0..5000.0)];
+        let size = Size::new(rng.random_range(20.0..60.0), rng.random_range(20.0..60.0));
+        (Rect::from_center(center, size), rng.random::<f32>())
+    };
+    let (rects, scores): (Vec<_>, Vec<_>) = (0..count).map(&mut candidate).unzip();
+    Job::function(move || Ok(nms(&rects, &scores, NMS_IOU, Overlap::default())))
+}
+
 fn levels(input: ImageSize) -> Vec<Level> {
     let level = |(stride, anchors): (u32, [[f32; 2]; 3])| {
         Level::v3(input, stride, anchors.map(Size::from), CLASSES)
@@ -91,12 +106,16 @@ fn labels(inputs: &Inputs, images: usize, each: usize) -> Result<Job> {
     let levels = levels(INPUT);
     let run = move || Ok(Labels::encode_levels(&levels, &truths, Assignment::BestAnchor)?);
     let sums = |it: &Labels| {
-        let (objects, places) =
-            (weighted_sum(&it.objectness, 0.0), weighted_sum(&it.location, 0.0));
-        [objects, places, weighted_sum(&it.classification, 0.0), weighted_sum(&it.scale, 1.0)]
+        [
+            weighted_sum(&it.objectness, 0.0),
+            weighted_sum(&it.location, 0.0),
+            weighted_sum(&it.classification, 0.0),
+            weighted_sum(&it.scale, 1.0),
+        ]
     };
     let answer = run()?.iter().flat_map(sums).collect();
-    let (anchors, side) = (ANCHORS.as_flattened(), INPUT.width);
+    let anchors = ANCHORS.as_flattened();
+    let side = INPUT.width;
     let arguments = json!({ "path": path, "anchors": anchors, "side": side, "classes": CLASSES });
     Ok(Job::function(run).against("boxes.label_peers", arguments, answer, 1e-5))
 }
@@ -109,7 +128,8 @@ fn weighted_sum<'a>(values: impl IntoIterator<Item = &'a f32>, blank: f32) -> f6
 
 /// Raw outputs like a trained model's, in which one value in a hundred is likely.
 fn decoding(side: u32) -> Job {
-    let (input, mut rng) = (ImageSize::square(side), Boxes::in_picture(INPUT).rng);
+    let input = ImageSize::square(side);
+    let mut rng = Boxes::in_picture(INPUT).rng;
     let mut logit = || if rng.random_bool(0.01) { 1.0 } else { rng.random_range(-12.0..-4.0) };
     let with_output = |Level { head, grid }| {
         let raw = Array3::from_shape_simple_fn(head.output_shape(grid), &mut logit);
@@ -118,9 +138,9 @@ fn decoding(side: u32) -> Job {
     let heads: Vec<_> = levels(input).into_iter().map(with_output).collect();
     Job::function(move || {
         let mut found = Vec::new();
-        heads
-            .iter()
-            .try_for_each(|(head, raw)| decode(head, input, raw.view(), 0.25, &mut found))?;
+        for (head, raw) in &heads {
+            decode(head, input, raw.view(), 0.25, &mut found)?;
+        }
         Ok(found)
     })
 }

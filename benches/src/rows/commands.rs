@@ -88,6 +88,7 @@ pub(super) fn rows() -> Vec<Row> {
         let line = format!("bench-train nano --batch {batch} --seconds 0");
         rows.push(row("bench-train", format!("batch-{batch}"), &line, |_| Ok(Vec::new())));
     }
+    rows.push(row("models", "json", "models --json", |_| Ok(Vec::new())));
     // The shortest script and the longest.
     for shell in ["elvish", "bash"] {
         rows.push(row("completions", shell, &format!("completions {shell}"), |_| Ok(Vec::new())));

@@ -15,7 +15,9 @@ use crate::job::Row;
 pub(crate) fn on_cpu(root: &Path) -> Vec<Row> {
     let mut groups = vec![boxes::rows(), pictures::rows(), datasets::rows(), models::rows()];
     groups.push(networks::on_cpu(root));
-    groups.extend(cfg!(feature = "torch").then(training::on_cpu));
+    if cfg!(feature = "torch") {
+        groups.push(training::on_cpu());
+    }
     groups.into_iter().flatten().chain(commands::rows()).collect()
 }
 

@@ -13,7 +13,8 @@ pub(super) fn rows() -> Vec<Row> {
             Ok(Job::function(move || Ok(Model::open(&path)?)))
         }));
         rows.push(Row::new(format!("model/write/{name}"), move |inputs| {
-            let (model, mut bytes) = (inputs.model(name)?, Vec::new());
+            let model = inputs.model(name)?;
+            let mut bytes = Vec::new();
             Ok(Job::function(move || {
                 bytes.clear();
                 Ok(model.write(&mut bytes, &Extras::default())?)
