@@ -73,7 +73,7 @@ pub struct Targets {
 }
 
 /// Assigns one image's `truths`, in input pixels, to the slots of `levels`. A truth that is empty,
-/// is not finite or has a class that the heads lack is skipped.
+/// is not finite or has a class that the heads lack is skipped, and so is an anchor-free level.
 ///
 /// When truths want the same slot:
 ///
@@ -179,11 +179,16 @@ fn claim_slots(
             let own_cell = (slot.row, slot.col) == (row, col);
             claims.push(Claim { level, slot, truth: index, own_cell, shape_iou });
         };
-        if matches!(head.layout, Layout::Cellwise { .. }) {
-            claim(Slot { anchor: 0, row, col }, 0.0);
-        }
-        let best_here = head.anchors().iter().position(|&anchor| Some(anchor) == best);
-        for (anchor, &size) in head.anchors().iter().enumerate() {
+        let anchors = match &head.layout {
+            Layout::Anchored { anchors } => anchors,
+            Layout::AnchorFree { .. } => continue,
+            Layout::Cellwise { .. } => {
+                claim(Slot { anchor: 0, row, col }, 0.0);
+                continue;
+            }
+        };
+        let best_here = anchors.iter().position(|&anchor| Some(anchor) == best);
+        for (anchor, &size) in anchors.iter().enumerate() {
             let is_admitted = rule.admits(shape, size) && head.coding.can_express(size, shape);
             if Some(anchor) != best_here && !is_admitted {
                 continue;

@@ -1,13 +1,17 @@
 //! Box coding, in both directions.
 //!
-//! A box has three forms: the *raw* `(tx, ty, tw, th)` that a network outputs, its *location*,
-//! which is the same after the sigmoid of tx and ty and is what losses compare, and its `Rect`.
+//! A box has three forms:
+//!
+//! - the *raw* numbers that a network outputs, such as `(tx, ty, tw, th)`;
+//! - its *location*, the four numbers that losses compare: the same after any sigmoid of tx and
+//!   ty, or four distances;
+//! - its `Rect`.
 
 use gridsight_geometry::{Rect, Size};
 
-use crate::{BoxCoding, Grid, Head, Slot};
+use crate::{BoxCoding, Grid, Head, Layout, Slot};
 
-/// The cap on tw and th under [`BoxCoding::Exponential`]: about 22,000 times the anchor, which no
+/// The cap on tw and th where a side is e^t: about 22,000 times the anchor, which no
 /// real box reaches and whose area is far from overflowing.
 pub const MAX_EXPONENT: f32 = 10.0;
 
@@ -27,21 +31,34 @@ pub(crate) fn logit(probability: f32) -> f32 {
 }
 
 impl BoxCoding {
+    /// How many of a slot's raw outputs describe its box.
+    #[inline]
+    pub fn outputs(self) -> usize {
+        match self {
+            Self::Exponential { .. }
+            | Self::Squared { .. }
+            | Self::Direct { .. }
+            | Self::Offsets => 4,
+            Self::Distances { bins } => bins.saturating_mul(4),
+        }
+    }
+
     /// How many cells wide the range of a slot's centre is.
     #[inline]
     pub fn scale_xy(self) -> f32 {
         match self {
             Self::Exponential { scale_xy } | Self::Squared { scale_xy } => scale_xy,
-            Self::Direct { .. } => 1.0,
+            Self::Direct { .. } | Self::Offsets | Self::Distances { .. } => 1.0,
         }
     }
 
-    /// The location that raw outputs stand for.
+    /// The location that four raw outputs stand for. For bins, see
+    /// [`Predictions::location`](crate::Predictions::location).
     #[inline]
     pub fn location(self, [tx, ty, tw, th]: [f32; 4]) -> [f32; 4] {
         match self {
             Self::Exponential { .. } | Self::Squared { .. } => [sigmoid(tx), sigmoid(ty), tw, th],
-            Self::Direct { .. } => [tx, ty, tw, th],
+            Self::Direct { .. } | Self::Offsets | Self::Distances { .. } => [tx, ty, tw, th],
         }
     }
 
@@ -49,7 +66,7 @@ impl BoxCoding {
     pub fn raw(self, [x, y, tw, th]: [f32; 4]) -> [f32; 4] {
         match self {
             Self::Exponential { .. } | Self::Squared { .. } => [logit(x), logit(y), tw, th],
-            Self::Direct { .. } => [x, y, tw, th],
+            Self::Direct { .. } | Self::Offsets | Self::Distances { .. } => [x, y, tw, th],
         }
     }
 
@@ -60,14 +77,17 @@ impl BoxCoding {
     }
 
     /// Whether a box as large as `size` can be predicted from `anchor`. Only [`Self::Squared`]
-    /// has a limit that real boxes meet: four times each side.
+    /// ties a limit to the anchor that real boxes meet: four times each side.
     pub fn can_express(self, anchor: Size, size: Size) -> bool {
         match self {
             Self::Squared { .. } => {
                 size.width < SQUARED_LIMIT * anchor.width
                     && size.height < SQUARED_LIMIT * anchor.height
             }
-            Self::Exponential { .. } | Self::Direct { .. } => true,
+            Self::Exponential { .. }
+            | Self::Direct { .. }
+            | Self::Offsets
+            | Self::Distances { .. } => true,
         }
     }
 
@@ -75,64 +95,105 @@ impl BoxCoding {
     #[inline]
     fn encode_side(self, ratio: f32) -> f32 {
         match self {
-            Self::Exponential { .. } => ratio.max(f32::MIN_POSITIVE).ln().min(MAX_EXPONENT),
+            Self::Exponential { .. } | Self::Offsets => {
+                ratio.max(f32::MIN_POSITIVE).ln().min(MAX_EXPONENT)
+            }
             Self::Squared { .. } => logit(ratio.sqrt() / 2.0),
             Self::Direct { sqrt: true } => ratio.sqrt(),
-            Self::Direct { sqrt: false } => ratio,
+            Self::Direct { sqrt: false } | Self::Distances { .. } => ratio,
         }
     }
 
     #[inline]
     fn decode_side(self, coded: f32) -> f32 {
         match self {
-            // Unlike `min`, `clamp` passes NaN on, so that such a box is dropped.
-            Self::Exponential { .. } => coded.clamp(f32::MIN, MAX_EXPONENT).exp(),
+            // Unlike `min`, `clamp` passes NaN on, so that it is noticed.
+            Self::Exponential { .. } | Self::Offsets => coded.clamp(f32::MIN, MAX_EXPONENT).exp(),
             Self::Squared { .. } => (2.0 * sigmoid(coded)).powi(2),
             Self::Direct { sqrt: true } => coded * coded,
-            Self::Direct { sqrt: false } => coded,
+            Self::Direct { sqrt: false } | Self::Distances { .. } => coded,
         }
     }
 }
 
 impl Head {
-    /// The location that `slot` should predict for `rect`: the targets for σ(tx), σ(ty), tw and
-    /// th, or under [`BoxCoding::Direct`] for the four outputs themselves. A box that the slot
-    /// cannot express gets the location of the nearest one that it can.
+    /// The location that `slot` should predict for `rect`. A box that the slot cannot express gets
+    /// the location of the nearest one that it can.
     #[inline]
     pub fn encode(&self, grid: Grid, slot: Slot, rect: Rect) -> [f32; 4] {
         let coding = self.coding;
-        let cell = grid.cell();
-        let prior = self.prior(grid, slot);
+        let cell = self.cell(grid);
+        // A point's place in the slot's cell, in cells.
+        let across = |x: f32| x / cell.width - slot.col as f32;
+        let down = |y: f32| y / cell.height - slot.row as f32;
         let [x, y] = rect.center();
+        let offsets = [across(x), down(y)];
+        let [x, y] = match coding {
+            BoxCoding::Exponential { .. }
+            | BoxCoding::Squared { .. }
+            | BoxCoding::Direct { .. } => {
+                offsets.map(|cells| ((cells + coding.reach()) / coding.scale_xy()).clamp(0.0, 1.0))
+            }
+            BoxCoding::Offsets => offsets,
+            BoxCoding::Distances { bins } => {
+                let Rect { x1, y1, x2, y2 } = rect;
+                let distances =
+                    [0.5 - across(x1), 0.5 - down(y1), across(x2) - 0.5, down(y2) - 0.5];
+                return match bins {
+                    0 | 1 => distances,
+                    _ => distances.map(|distance| distance.clamp(0.0, (bins - 1) as f32)),
+                };
+            }
+        };
         let size = rect.size();
-        let offset = |cells: f32| ((cells + coding.reach()) / coding.scale_xy()).clamp(0.0, 1.0);
-        [
-            offset(x / cell.width - slot.col as f32),
-            offset(y / cell.height - slot.row as f32),
-            coding.encode_side(size.width / prior.width),
-            coding.encode_side(size.height / prior.height),
-        ]
+        let prior = self.prior(grid, slot);
+        let tw = coding.encode_side(size.width / prior.width);
+        let th = coding.encode_side(size.height / prior.height);
+        [x, y, tw, th]
     }
 
     /// The box at a location, in input pixels and unclipped: the inverse of [`Self::encode`].
     #[inline]
-    pub fn rect(&self, grid: Grid, slot: Slot, [x, y, tw, th]: [f32; 4]) -> Rect {
+    pub fn rect(&self, grid: Grid, slot: Slot, location: [f32; 4]) -> Rect {
         let coding = self.coding;
-        let cell = grid.cell();
+        let cell = self.cell(grid);
+        let at =
+            |index: usize, offset: f32| index as f32 + offset * coding.scale_xy() - coding.reach();
+        let x_at = |offset: f32| at(slot.col, offset) * cell.width;
+        let y_at = |offset: f32| at(slot.row, offset) * cell.height;
+        if let BoxCoding::Distances { .. } = coding {
+            let [left, top, right, bottom] = location;
+            return Rect::new(
+                x_at(0.5 - left),
+                y_at(0.5 - top),
+                x_at(0.5 + right),
+                y_at(0.5 + bottom),
+            );
+        }
+        let [x, y, tw, th] = location;
         let prior = self.prior(grid, slot);
-        let cells = |index: usize, at: f32| index as f32 + at * coding.scale_xy() - coding.reach();
-        Rect::from_center(
-            [cells(slot.col, x) * cell.width, cells(slot.row, y) * cell.height],
-            Size::new(prior.width * coding.decode_side(tw), prior.height * coding.decode_side(th)),
-        )
+        let width = prior.width * coding.decode_side(tw);
+        let height = prior.height * coding.decode_side(th);
+        Rect::from_center([x_at(x), y_at(y)], Size::new(width, height))
     }
 
-    /// The shape that a slot's size is a multiple of: its anchor, or else the whole input.
+    /// The input pixels between this head's cells on `grid`.
     #[inline]
-    fn prior(&self, grid: Grid, slot: Slot) -> Size {
-        match (self.coding, self.anchors().get(slot.anchor)) {
-            (BoxCoding::Direct { .. }, _) | (_, None) => grid.input.into(),
-            (_, Some(&anchor)) => anchor,
+    pub fn cell(&self, grid: Grid) -> Size {
+        match self.layout {
+            Layout::Anchored { .. } | Layout::Cellwise { .. } => grid.cell(),
+            Layout::AnchorFree { stride, .. } => Size::new(stride as f32, stride as f32),
+        }
+    }
+
+    /// The shape that a slot's size is a multiple of: its anchor, its cell or the whole input.
+    #[inline]
+    pub fn prior(&self, grid: Grid, slot: Slot) -> Size {
+        let input = grid.input.into();
+        match (&self.layout, self.coding) {
+            (Layout::Cellwise { .. }, _) | (_, BoxCoding::Direct { .. }) => input,
+            (Layout::Anchored { anchors }, _) => anchors.get(slot.anchor).copied().unwrap_or(input),
+            (Layout::AnchorFree { .. }, _) => self.cell(grid),
         }
     }
 }

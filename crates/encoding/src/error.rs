@@ -1,6 +1,6 @@
 //! Why arrays could not be encoded or decoded.
 
-/// An array that does not fit the head that it is used with.
+/// Why an array does not fit the head that it is used with.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -14,6 +14,15 @@ pub enum Error {
         /// The shape that it has.
         actual: Vec<usize>,
     },
+    /// A network's output holds a NaN or an infinity.
+    #[error(
+        "the network's output is not finite: its weights are damaged, or it overflows the precision \
+         that it runs in, which f32 may cure"
+    )]
+    NotFinite,
+    /// Targets were asked for a head that gets them from its own live predictions.
+    #[error("an anchor-free head has no fixed labels")]
+    AnchorFree,
     /// A truth's class is not one of the head's.
     #[error("truth {truth} of image {image} has class {class_id}, but there are {classes} classes")]
     Class {

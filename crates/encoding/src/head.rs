@@ -13,7 +13,7 @@ pub struct Head {
     pub classes: usize,
     /// Where each number lies in the output.
     pub layout: Layout,
-    /// How four numbers become a box.
+    /// How a slot's box outputs become a box.
     pub coding: BoxCoding,
     /// How class outputs become probabilities.
     pub class_activation: ClassActivation,
@@ -29,6 +29,16 @@ pub enum Layout {
         /// The shapes that each cell predicts from, in input pixels.
         anchors: Vec<Size>,
     },
+    /// One box for each cell, as in YOLOX, PicoDet, and YOLOv8 and later. Channels are
+    /// `[box outputs…, objectness if any, classes…]`, and objectness is a logit.
+    AnchorFree {
+        /// Input pixels between cells. The last cells may reach past the input.
+        stride: u32,
+        /// Whether there is an objectness channel.
+        objectness: bool,
+        /// Whether it was trained to give one box for each object, and so needs no NMS.
+        one_to_one: bool,
+    },
     /// YOLOv1. A `[channels, 1, 1]` vector of three blocks over row-major cells:
     /// `[cell][class]`, `[cell][box]` confidences, and `[cell][box][x, y, w, h]`. A cell's boxes
     /// share its classes, and confidence is used as it is.
@@ -40,7 +50,7 @@ pub enum Layout {
     },
 }
 
-/// How `(tx, ty, tw, th)` becomes a box.
+/// How a slot's box outputs, in most codings `(tx, ty, tw, th)`, become a box.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum BoxCoding {
@@ -59,6 +69,14 @@ pub enum BoxCoding {
         /// Whether tw and th are the square roots of those fractions.
         sqrt: bool,
     },
+    /// YOLOX: the centre is (column + tx)·stride, and the width stride·e^tw.
+    Offsets,
+    /// The distances from the cell's centre to the left, top, right and bottom edges, in strides.
+    Distances {
+        /// Outputs for each edge. One is the distance itself. Several are the logits of the
+        /// distances 0, 1, 2 and so on, whose mean is taken, as in distribution focal loss.
+        bins: usize,
+    },
 }
 
 /// How class outputs become probabilities.
@@ -76,9 +94,10 @@ pub enum ClassActivation {
 /// One of the numbers that a slot predicts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Field {
-    /// One of `(tx, ty, tw, th)`, counted from 0.
+    /// One of the coding's [outputs](BoxCoding::outputs), counted from 0.
     Box(usize),
-    /// Objectness, which YOLOv1 calls confidence.
+    /// Objectness, which YOLOv1 calls confidence. Only for a head that
+    /// [has it](Head::has_objectness).
     Objectness,
     /// The output for one class.
     Class(usize),
@@ -105,11 +124,48 @@ impl Head {
         }
     }
 
-    /// The anchors; empty for a cellwise head.
+    /// A head like YOLOv8's: distances from `bins` outputs for each edge, and no objectness.
+    pub fn distances(stride: u32, bins: usize, classes: usize) -> Self {
+        Self {
+            classes,
+            layout: Layout::AnchorFree { stride, objectness: false, one_to_one: false },
+            coding: BoxCoding::Distances { bins },
+            class_activation: ClassActivation::Sigmoid,
+        }
+    }
+
+    /// A YOLOX head.
+    pub fn yolox(stride: u32, classes: usize) -> Self {
+        Self {
+            classes,
+            layout: Layout::AnchorFree { stride, objectness: true, one_to_one: false },
+            coding: BoxCoding::Offsets,
+            class_activation: ClassActivation::Sigmoid,
+        }
+    }
+
+    /// Whether a box's score has a factor that all its classes share.
+    #[inline]
+    pub fn has_objectness(&self) -> bool {
+        match self.layout {
+            Layout::Anchored { .. } | Layout::Cellwise { .. } => true,
+            Layout::AnchorFree { objectness, .. } => objectness,
+        }
+    }
+
+    /// Whether it gives several boxes for one object, which suppression must thin out.
+    pub fn needs_nms(&self) -> bool {
+        match self.layout {
+            Layout::Anchored { .. } | Layout::Cellwise { .. } => true,
+            Layout::AnchorFree { one_to_one, .. } => !one_to_one,
+        }
+    }
+
+    /// The anchors; empty unless the layout is [`Layout::Anchored`].
     pub fn anchors(&self) -> &[Size] {
         match &self.layout {
             Layout::Anchored { anchors } => anchors,
-            Layout::Cellwise { .. } => &[],
+            Layout::AnchorFree { .. } | Layout::Cellwise { .. } => &[],
         }
     }
 
@@ -117,6 +173,7 @@ impl Head {
     pub fn boxes_per_cell(&self) -> usize {
         match &self.layout {
             Layout::Anchored { anchors } => anchors.len(),
+            Layout::AnchorFree { .. } => 1,
             Layout::Cellwise { boxes, .. } => *boxes,
         }
     }
@@ -124,20 +181,29 @@ impl Head {
     /// The channels that the network's output must have. Saturates rather than overflows.
     pub fn channels(&self) -> usize {
         match &self.layout {
-            Layout::Anchored { anchors } => {
-                anchors.len().saturating_mul(self.classes.saturating_add(5))
-            }
+            Layout::Anchored { .. } | Layout::AnchorFree { .. } => self
+                .boxes_per_cell()
+                .saturating_mul(self.first_class().saturating_add(self.classes)),
             Layout::Cellwise { side, boxes } => {
-                let per_cell = boxes.saturating_mul(5).saturating_add(self.classes);
+                let per_cell =
+                    boxes.saturating_mul(self.first_class()).saturating_add(self.classes);
                 side.saturating_mul(*side).saturating_mul(per_cell)
             }
         }
     }
 
+    /// How many of a slot's numbers come before its classes: its box, and objectness if any.
+    #[inline]
+    fn first_class(&self) -> usize {
+        self.coding.outputs().saturating_add(self.has_objectness().into())
+    }
+
     /// The grid of an output with these rows and columns. A cellwise head has a grid of its own.
     pub fn grid(&self, input: ImageSize, output_rows: usize, output_cols: usize) -> Grid {
         match self.layout {
-            Layout::Anchored { .. } => Grid { input, rows: output_rows, cols: output_cols },
+            Layout::Anchored { .. } | Layout::AnchorFree { .. } => {
+                Grid { input, rows: output_rows, cols: output_cols }
+            }
             Layout::Cellwise { side, .. } => Grid { input, rows: side, cols: side },
         }
     }
@@ -145,7 +211,9 @@ impl Head {
     /// The `[channels, rows, cols]` of the output on `grid`.
     pub fn output_shape(&self, grid: Grid) -> [usize; 3] {
         match self.layout {
-            Layout::Anchored { .. } => [self.channels(), grid.rows, grid.cols],
+            Layout::Anchored { .. } | Layout::AnchorFree { .. } => {
+                [self.channels(), grid.rows, grid.cols]
+            }
             Layout::Cellwise { .. } => [self.channels(), 1, 1],
         }
     }
@@ -153,7 +221,8 @@ impl Head {
     /// Every number that a slot predicts.
     pub fn fields(&self) -> impl Iterator<Item = Field> + use<> {
         let classes = (0..self.classes).map(Field::Class);
-        (0..4).map(Field::Box).chain([Field::Objectness]).chain(classes)
+        let objectness = self.has_objectness().then_some(Field::Objectness);
+        (0..self.coding.outputs()).map(Field::Box).chain(objectness).chain(classes)
     }
 
     /// What each channel holds: the inverse of [`Self::position`]. Where a channel serves several
@@ -171,20 +240,22 @@ impl Head {
         channels
     }
 
-    /// Where one of a slot's numbers lies in the output, as `[channel, row, col]`.
+    /// Where one of a slot's numbers lies in the output, as `[channel, row, col]`. Its classes
+    /// are in consecutive channels.
     #[inline]
     pub fn position(&self, slot: Slot, field: Field) -> [usize; 3] {
         match self.layout {
-            Layout::Anchored { .. } => {
+            Layout::Anchored { .. } | Layout::AnchorFree { .. } => {
                 let offset = match field {
                     Field::Box(index) => index,
-                    Field::Objectness => 4,
-                    Field::Class(class_id) => 5 + class_id,
+                    Field::Objectness => self.coding.outputs(),
+                    Field::Class(class_id) => self.first_class() + class_id,
                 };
-                [slot.anchor * (5 + self.classes) + offset, slot.row, slot.col]
+                [slot.anchor * (self.first_class() + self.classes) + offset, slot.row, slot.col]
             }
             Layout::Cellwise { side, boxes } => {
-                let (cells, cell) = (side * side, slot.row * side + slot.col);
+                let cells = side * side;
+                let cell = slot.row * side + slot.col;
                 let nth_box = cell * boxes + slot.anchor;
                 let channel = match field {
                     Field::Class(class_id) => cell * self.classes + class_id,

@@ -7,7 +7,7 @@ use ndarray::{Array4, Array5, ArrayView2, ArrayView3, ArrayView4, Zip};
 use rayon::prelude::*;
 
 use crate::error::check_shape;
-use crate::{Assignment, Error, Level, Predictions, Slot, Targets, assign};
+use crate::{Assignment, Error, Grid, Layout, Level, Predictions, Slot, Targets, assign};
 
 /// A padded row with a side under this fraction of the image holds no box.
 const SMALLEST_SIDE: f32 = 0.001;
@@ -47,8 +47,8 @@ impl Labels {
         rule: Assignment,
     ) -> Result<Vec<Self>, Error> {
         let classes = levels.iter().map(|level| level.head.classes).min().unwrap_or(usize::MAX);
-        let mut labels: Vec<_> =
-            levels.iter().map(|level| Self::blank(level, truths.len())).collect();
+        let blanks = levels.iter().map(|level| Self::blank(level, truths.len()));
+        let mut labels = blanks.collect::<Result<Vec<_>, _>>()?;
         for (image, truths) in truths.iter().enumerate() {
             if let Some(truth) = truths.iter().position(|truth| truth.class_id >= classes) {
                 return Err(Error::Class {
@@ -60,8 +60,8 @@ impl Labels {
             }
             let Targets { positives, .. } = assign(levels, truths, rule);
             for positive in positives {
-                let (labels, Slot { anchor, row, col }) =
-                    (&mut labels[positive.level], positive.slot);
+                let labels = &mut labels[positive.level];
+                let Slot { anchor, row, col } = positive.slot;
                 labels.objectness[[image, anchor, row, col]] = 1.0;
                 labels.scale[[image, anchor, row, col]] = positive.weight;
                 for (index, value) in positive.location.into_iter().enumerate() {
@@ -75,16 +75,21 @@ impl Labels {
         Ok(labels)
     }
 
-    fn blank(level: &Level, images: usize) -> Self {
+    fn blank(level: &Level, images: usize) -> Result<Self, Error> {
         let Level { head, grid } = level;
-        let (anchors, rows, cols) = (head.anchors().len().max(1), grid.rows, grid.cols);
-        Self {
+        let Grid { rows, cols, .. } = *grid;
+        let anchors = match &head.layout {
+            Layout::Anchored { anchors } => anchors.len(),
+            Layout::AnchorFree { .. } => return Err(Error::AnchorFree),
+            Layout::Cellwise { .. } => 1,
+        };
+        Ok(Self {
             objectness: Array4::zeros((images, anchors, rows, cols)),
             location: Array5::zeros((images, anchors, 4, rows, cols)),
             classification: zeros([images, anchors, head.classes, rows, cols]),
             scale: Array4::ones((images, anchors, rows, cols)),
             level: level.clone(),
-        }
+        })
     }
 
     /// The ignore step: of the slots that are not positive, those whose predicted box has an IoU
@@ -99,11 +104,13 @@ impl Labels {
         threshold: f32,
     ) -> Result<(), Error> {
         let Level { head, grid } = &self.level;
-        let (images, [channels, rows, cols]) = (self.scale.dim().0, head.output_shape(*grid));
+        let images = self.scale.dim().0;
+        let [channels, rows, cols] = head.output_shape(*grid);
         check_shape("the batch's output", raw.shape(), &[images, channels, rows, cols])?;
         check_shape("the list of each image's truths", &[truths.len()], &[images])?;
-        if head.anchors().is_empty() {
-            return Ok(());
+        match head.layout {
+            Layout::Anchored { .. } => {}
+            Layout::AnchorFree { .. } | Layout::Cellwise { .. } => return Ok(()),
         }
         let batch = self.objectness.outer_iter_mut().zip(raw.outer_iter()).zip(truths);
         for ((objectness, raw), truths) in batch {

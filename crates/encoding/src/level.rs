@@ -30,7 +30,7 @@ impl Level {
     }
 
     /// Every anchor at the centre of every cell, unclipped, in `[anchor, row, col]` order.
-    /// A cellwise head has none.
+    /// A head without anchors has none.
     pub fn anchor_boxes(&self) -> impl Iterator<Item = (Slot, Rect)> {
         let anchors = self.head.anchors();
         self.grid.slots(anchors.len()).map(|slot| {

@@ -1,10 +1,13 @@
 //! One image's raw output, read slot by slot, and the rules that depend on live predictions.
 
-use gridsight_geometry::{ImageSize, Rect, RelativeBox, Truth, best_iou};
-use ndarray::{Array3, ArrayView3};
+use std::array::from_fn;
 
+use gridsight_geometry::{ImageSize, Rect, RelativeBox, Truth, best_iou};
+use ndarray::{Array3, ArrayView1, ArrayView3, Axis};
+
+use crate::coding::sigmoid;
 use crate::error::check_shape;
-use crate::{Error, Field, Grid, Head, Slot};
+use crate::{BoxCoding, Error, Field, Grid, Head, Layout, Slot};
 
 /// One head's raw output for one image.
 #[derive(Debug, Clone, Copy)]
@@ -55,8 +58,48 @@ impl<'a> Predictions<'a> {
     /// If the slot lies outside the output.
     #[inline]
     pub fn rect(&self, slot: Slot) -> Rect {
-        let raw = [0, 1, 2, 3].map(|index| self.get(slot, Field::Box(index)));
-        self.head.rect(self.grid, slot, self.head.coding.location(raw))
+        self.head.rect(self.grid, slot, self.location(slot))
+    }
+
+    /// The location that a slot predicts, in the form of [`Head::encode`].
+    ///
+    /// # Panics
+    ///
+    /// If the slot lies outside the output.
+    #[inline]
+    pub fn location(&self, slot: Slot) -> [f32; 4] {
+        match self.head.coding {
+            BoxCoding::Distances { bins: bins @ 2.. } => {
+                from_fn(|edge| mean_bin(self.run(slot, Field::Box(edge * bins), bins)))
+            }
+            coding => coding.location(from_fn(|index| self.get(slot, Field::Box(index)))),
+        }
+    }
+
+    /// The factor that all of a slot's scores share: 1 for a head without objectness, and NaN if
+    /// the output is not finite.
+    #[inline]
+    pub(crate) fn objectness(&self, slot: Slot) -> f32 {
+        let raw = || self.get(slot, Field::Objectness);
+        match self.head.layout {
+            Layout::AnchorFree { objectness: false, .. } => 1.0,
+            _ if !raw().is_finite() => f32::NAN,
+            Layout::Anchored { .. } | Layout::AnchorFree { .. } => sigmoid(raw()),
+            Layout::Cellwise { .. } => raw(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn class_outputs(&self, slot: Slot) -> ArrayView1<'a, f32> {
+        self.run(slot, Field::Class(0), self.head.classes)
+    }
+
+    /// `count` of a slot's numbers, in the channels from `first` on.
+    #[inline]
+    fn run(&self, slot: Slot, first: Field, count: usize) -> ArrayView1<'a, f32> {
+        let [channel, row, col] = self.head.position(slot, first);
+        let cell = self.raw.index_axis_move(Axis(2), col).index_axis_move(Axis(1), row);
+        cell.split_at(Axis(0), channel).1.split_at(Axis(0), count).0
     }
 
     /// The ignore rule, as `[anchors, rows, cols]`: which slots are excused from being negatives.
@@ -102,4 +145,17 @@ impl<'a> Predictions<'a> {
         let best = boxes.min_by(|a, b| b.1.total_cmp(&a.1).then(a.2.total_cmp(&b.2)));
         best.map(|(slot, iou, _)| (slot, iou))
     }
+}
+
+/// The mean index under the softmax of `logits`.
+fn mean_bin(logits: ArrayView1<'_, f32>) -> f32 {
+    let top = logits.fold(f32::MIN, |top, &logit| top.max(logit));
+    let mut total = 0.0;
+    let mut weighted = 0.0;
+    for (bin, logit) in logits.iter().enumerate() {
+        let power = (logit - top).exp();
+        total += power;
+        weighted += power * bin as f32;
+    }
+    weighted / total
 }

@@ -106,13 +106,15 @@ impl Graph {
     /// other, an output does not fit its head, or a [limit](limits) is passed.
     pub fn shapes(&self, input: ImageSize) -> Result<Vec<Shape>, Error> {
         let mut shapes = vec![Shape::of_input(input)?];
-        let (mut values, mut stored) = (0, 0usize);
+        let mut values = 0;
+        let mut stored = 0_usize;
         for (id, node) in self.nodes.iter().enumerate().skip(1) {
             let inputs: Vec<Shape> = node.inputs.iter().map(|&from| shapes[from]).collect();
             shapes.push(node.shape(&inputs)?);
             values += shapes[id].values() as u64;
-            stored = (node.parameters(id, inputs[0], shapes[id]).iter())
-                .fold(stored, |sum, parameter| sum.saturating_add(parameter.values()));
+            for parameter in node.parameters(id, inputs[0], shapes[id]) {
+                stored = stored.saturating_add(parameter.values());
+            }
         }
         within("the number of parameters", stored, limits::PARAMETERS)?;
         if values > limits::GRAPH_VALUES {
@@ -122,7 +124,9 @@ impl Graph {
         for Output { node, head } in &self.outputs {
             let shape = shapes[*node];
             let expected = match head.layout {
-                Layout::Anchored { .. } => Shape { channels: head.channels(), ..shape },
+                Layout::Anchored { .. } | Layout::AnchorFree { .. } => {
+                    Shape { channels: head.channels(), ..shape }
+                }
                 Layout::Cellwise { .. } => Shape::new(head.channels(), 1, 1),
             };
             if shape != expected {
@@ -171,11 +175,16 @@ impl Graph {
 
     /// The pixels between cells of the coarsest layer. Input sides are multiples of it.
     pub fn stride(&self) -> u32 {
-        // A layer that only moves values counts through the one that reads it. That leaves out
-        // those that list a YOLOv1 head's map cell by cell.
+        // A YOLOv1 head flattens its map by rearranging and concatenating, which is no coarser
+        // grid. So those ops are left out: a real change of stride shows in the next layer too.
         let computes = |node: &Node| !matches!(node.op, Op::Rearrange { .. } | Op::Concat);
         let strides = self.nodes.iter().zip(self.strides()).filter(|(node, _)| computes(node));
         strides.flat_map(|(_, stride)| stride).max().unwrap_or(1)
+    }
+
+    /// Whether any head gives several boxes for one object, which suppression must thin out.
+    pub fn needs_nms(&self) -> bool {
+        self.outputs.iter().any(|output| output.head.needs_nms())
     }
 
     /// The input pixels between each node's cells, as `[y, x]`.
@@ -189,6 +198,7 @@ impl Graph {
                 Op::Conv(conv) => coarser(conv.stride),
                 Op::MaxPool(pool) => coarser(pool.stride),
                 Op::Local { stride, .. }
+                | Op::AveragePool { stride, .. }
                 | Op::Rearrange { order: Reorg(stride) | SpaceToDepth(stride) } => {
                     coarser([stride; 2])
                 }
@@ -201,6 +211,8 @@ impl Graph {
                 | Op::GlobalMean
                 | Op::Concat
                 | Op::Slice { .. }
+                | Op::Shuffle { .. }
+                | Op::Attention(_)
                 | Op::Add
                 | Op::Multiply
                 | Op::Scale { .. }
@@ -220,16 +232,21 @@ impl Graph {
         self.outputs.iter().any(is_cellwise) || self.nodes.iter().filter(is_sized).any(reads_a_map)
     }
 
-    /// The layers that compute the values of an output `node`, in the order of its channels: the
-    /// node itself, unless it only joins maps that were each listed cell by cell.
-    pub(crate) fn head_layers(&self, node: NodeId) -> Vec<NodeId> {
-        let map_of = |&block: &NodeId| {
+    /// The layers that compute the values of `output`, in the order of its channels. They are
+    /// several where it joins box and class branches, or the flattened maps of a YOLOv1 head.
+    pub(crate) fn head_layers(&self, output: &Output) -> Vec<NodeId> {
+        let Node { op, inputs, .. } = &self.nodes[output.node];
+        let flattened_map = |&block: &NodeId| {
             let Node { op, inputs, .. } = &self.nodes[block];
             matches!(op, Op::Rearrange { order: Rearrangement::SpaceToDepth(_) }).then(|| inputs[0])
         };
-        let Node { op, inputs, .. } = &self.nodes[node];
-        let maps: Option<Vec<NodeId>> = inputs.iter().map(map_of).collect();
-        maps.filter(|_| *op == Op::Concat).unwrap_or_else(|| vec![node])
+        let layers = match output.head.layout {
+            _ if *op != Op::Concat => None,
+            Layout::Anchored { .. } => None,
+            Layout::AnchorFree { .. } => Some(inputs.clone()),
+            Layout::Cellwise { .. } => inputs.iter().map(flattened_map).collect(),
+        };
+        layers.unwrap_or_else(|| vec![output.node])
     }
 
     /// For each node, whether it belongs to the backbone, which fine-tuning may freeze. Those
@@ -244,17 +261,22 @@ impl Graph {
             let mut leads = vec![false; self.nodes.len()];
             for id in (0..=output.node).rev() {
                 if leads[id] || id == output.node {
-                    self.nodes[id].inputs.iter().for_each(|&from| leads[from] = true);
+                    for &from in &self.nodes[id].inputs {
+                        leads[from] = true;
+                    }
                 }
             }
-            shared.iter_mut().zip(leads).for_each(|(shared, leads)| *shared &= leads);
+            for (shared, leads) in shared.iter_mut().zip(leads) {
+                *shared &= leads;
+            }
         }
         shared
     }
 
     /// The graph for inference: no norms and no dropout. Nodes keep their names, not their ids.
     pub fn folded(&self) -> Self {
-        let (mut nodes, mut ids) = (Vec::new(), Vec::new());
+        let mut nodes = Vec::new();
+        let mut ids = Vec::new();
         for node in &self.nodes {
             let inputs: Vec<NodeId> = node.inputs.iter().map(|&from| ids[from]).collect();
             if matches!(node.op, Op::Dropout { .. }) {

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use gridsight_encoding::{BoxCoding, ClassActivation, Layout, Level};
+use gridsight_encoding::{BoxCoding, ClassActivation, Field, Layout, Level, Slot};
 use gridsight_geometry::ImageSize;
 use ndarray::ArrayD;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::{Activation, Error, Graph, Parameter, Role, Weights};
+use crate::{Activation, Error, Graph, Parameter, Role, Shape, Weights};
 
 impl Weights {
     /// Random weights that depend on `seed` alone, on any machine.
@@ -32,11 +32,14 @@ impl Weights {
         let shapes = graph.shapes(input)?;
         let mut biases = HashMap::new();
         for (output, level) in graph.outputs().iter().zip(graph.levels(input)?) {
-            let (priors, mut start) = (priors(&level), 0);
-            for node in graph.head_layers(output.node) {
+            let priors = priors(&level);
+            let Shape { rows, cols, .. } = shapes[output.node];
+            let mut start = 0;
+            for node in graph.head_layers(output) {
                 let own = priors.iter().skip(start).take(shapes[node].channels);
                 biases.insert(node, own.copied().collect::<Vec<f32>>());
-                start += shapes[node].values();
+                // A flattened map fills several of the output's channels with each of its own.
+                start += shapes[node].values() / (rows * cols);
             }
         }
         for Parameter { node: id, role, shape } in graph.parameters(input)? {
@@ -83,31 +86,35 @@ fn uniform(shape: Vec<usize>, bound: f32, seed: u64, stream: u64) -> ArrayD<f32>
 
 /// The raw output that a head should give before it has seen anything, by channel.
 fn priors(Level { head, grid }: &Level) -> Vec<f32> {
-    let (classes, cells) = (head.classes, grid.rows * grid.cols);
-    let class = match head.class_activation {
-        ClassActivation::Sigmoid => -(classes as f32).ln(),
-        ClassActivation::Softmax => 0.0,
-        ClassActivation::Identity => 1.0 / classes as f32,
-    };
+    let cells = grid.rows * grid.cols;
     // A few objects a picture. Starting from ½ would spend the first steps on the background.
     let chance = (4.0 / (cells * head.boxes_per_cell()) as f32).min(0.02);
-    match head.layout {
-        Layout::Anchored { ref anchors } => {
-            let objectness = (chance / (1.0 - chance)).ln();
-            [vec![0.0, 0.0, 0.0, 0.0, objectness], vec![class; classes]]
-                .concat()
-                .repeat(anchors.len())
-        }
-        Layout::Cellwise { boxes, .. } => {
+    let chance_logit = (chance / (1.0 - chance)).ln();
+    let class = match head.class_activation {
+        ClassActivation::Sigmoid if head.has_objectness() => -(head.classes as f32).ln(),
+        ClassActivation::Sigmoid => chance_logit - (head.classes as f32).ln(),
+        ClassActivation::Softmax => 0.0,
+        ClassActivation::Identity => 1.0 / head.classes as f32,
+    };
+    let objectness = match head.layout {
+        Layout::Anchored { .. } | Layout::AnchorFree { .. } => chance_logit,
+        Layout::Cellwise { .. } => chance,
+    };
+    let box_output = |anchor: usize, index: usize| match head.coding {
+        BoxCoding::Exponential { .. } | BoxCoding::Squared { .. } => 0.0,
+        BoxCoding::Offsets | BoxCoding::Direct { .. } if index < 2 => 0.5,
+        BoxCoding::Offsets => 0.0,
+        BoxCoding::Direct { sqrt } => {
             // A cell's boxes differ in size, so that each becomes responsible for some objects.
-            let start = |index: usize| {
-                let size = 0.5 * (index + 1) as f32 / (boxes + 1) as f32;
-                let is_root = head.coding == BoxCoding::Direct { sqrt: true };
-                let size = if is_root { size.sqrt() } else { size };
-                [0.5, 0.5, size, size]
-            };
-            let cell: Vec<f32> = (0..boxes).flat_map(start).collect();
-            [vec![class; cells * classes], vec![chance; cells * boxes], cell.repeat(cells)].concat()
+            let size = 0.5 * (anchor + 1) as f32 / (head.boxes_per_cell() + 1) as f32;
+            if sqrt { size.sqrt() } else { size }
         }
-    }
+        BoxCoding::Distances { .. } => 1.0,
+    };
+    let prior = |(slot, field): (Slot, Field)| match field {
+        Field::Box(index) => box_output(slot.anchor, index),
+        Field::Objectness => objectness,
+        Field::Class(_) => class,
+    };
+    head.channel_fields().into_iter().map(prior).collect()
 }

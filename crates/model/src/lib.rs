@@ -31,7 +31,7 @@ pub use file::Extras;
 pub use graph::{Graph, Node, NodeId, Norm, Output};
 pub use kind::ModelKind;
 pub use model::Model;
-pub use op::{Conv, Op, Pool};
+pub use op::{Attention, Conv, Op, Pool};
 pub use parameter::{Parameter, Role};
 pub use rearrangement::Rearrangement;
 pub use shape::Shape;

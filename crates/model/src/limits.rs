@@ -17,6 +17,9 @@ pub const WINDOW: usize = 255;
 pub const INPUT_SIDE: u32 = 8192;
 /// Values of one node for one picture: 1 GiB of f32.
 pub const NODE_VALUES: usize = 1 << 28;
+/// Places in a map that attention runs on, whose time grows with their square. YOLO11 at
+/// 3840×2176 has 8,160.
+pub const ATTENTION_PLACES: usize = 1 << 14;
 /// Values of all nodes together for one picture. YOLOv3 at 3840×2176 has about 2.3 billion.
 pub const GRAPH_VALUES: u64 = 1 << 32;
 /// Stored numbers in a model. The YOLOv1 paper's network has 272 million.

@@ -39,6 +39,13 @@ pub enum Op {
     },
     /// The largest value in each window.
     MaxPool(Pool),
+    /// The mean of each window, with no padding.
+    AveragePool {
+        /// The window's side.
+        size: usize,
+        /// Pixels between windows.
+        stride: usize,
+    },
     /// Each channel's mean, as `[channels, 1, 1]`.
     GlobalMean,
     /// Nearest-neighbour enlargement.
@@ -55,6 +62,13 @@ pub enum Op {
         /// How many are kept.
         channels: usize,
     },
+    /// ShuffleNet's channel shuffle: channels in the order `[group][index]` become `[index][group]`.
+    Shuffle {
+        /// How many equal groups are interleaved.
+        groups: usize,
+    },
+    /// Multi-head self-attention between all places of a map.
+    Attention(Attention),
     /// The sum of two inputs of one shape.
     Add,
     /// The first input times the second, which has the same shape, or is `[channels, 1, 1]`, or
@@ -88,6 +102,9 @@ impl Op {
             | Self::Local { .. }
             | Self::Dense { .. }
             | Self::MaxPool(_)
+            | Self::AveragePool { .. }
+            | Self::Shuffle { .. }
+            | Self::Attention(_)
             | Self::GlobalMean
             | Self::Upsample { .. }
             | Self::Slice { .. }
@@ -109,6 +126,9 @@ impl Op {
             Self::Dense { outputs } => Some(vec![outputs, input.values()]),
             Self::Input { .. }
             | Self::MaxPool(_)
+            | Self::AveragePool { .. }
+            | Self::Shuffle { .. }
+            | Self::Attention(_)
             | Self::GlobalMean
             | Self::Upsample { .. }
             | Self::Concat
@@ -141,16 +161,24 @@ impl fmt::Display for Op {
             Self::Input { .. } => write!(f, "input"),
             Self::Conv(Conv { size, stride, dilation, groups, .. }) => {
                 write!(f, "conv {}", window(size, stride))?;
-                let mut unusual = [("dilation", dilation), ("groups", groups)]
-                    .into_iter()
-                    .filter(|(_, n)| *n > 1);
-                unusual.try_for_each(|(what, n)| write!(f, " {what} {n}"))
+                if dilation > 1 {
+                    write!(f, " dilation {dilation}")?;
+                }
+                if groups > 1 {
+                    write!(f, " groups {groups}")?;
+                }
+                Ok(())
             }
             Self::Local { size, stride, .. } => write!(f, "local {}", window(size, [stride; 2])),
             Self::Dense { .. } => write!(f, "dense"),
             Self::MaxPool(Pool { size, stride, .. }) => {
                 write!(f, "max pool {}", window(size, stride))
             }
+            Self::AveragePool { size, stride } => {
+                write!(f, "average pool {}", window(size, [stride; 2]))
+            }
+            Self::Shuffle { groups } => write!(f, "shuffle {groups} groups"),
+            Self::Attention(Attention { heads, .. }) => write!(f, "attention, {heads} heads"),
             Self::GlobalMean => write!(f, "global mean"),
             Self::Upsample { factor } => write!(f, "upsample ×{factor}"),
             Self::Concat => write!(f, "concat"),
@@ -192,6 +220,31 @@ impl Conv {
     /// An ungrouped convolution, padded by half its `size`.
     pub fn new(filters: usize, size: usize, stride: usize) -> Self {
         Self { filters, size, stride: [stride; 2], padding: size / 2, dilation: 1, groups: 1 }
+    }
+}
+
+/// The geometry of self-attention, which has no weights of its own.
+///
+/// The input's channels are `[head][query…, key…, value…]`, and the output's `[head][value…]`. At
+/// each place, a head gives the mean of all places' values, weighted by the softmax of `scale` ×
+/// this place's query · that place's key.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Attention {
+    /// How many heads attend independently.
+    pub heads: usize,
+    /// The channels of one head's query, and of its key.
+    pub key_channels: usize,
+    /// The channels of one head's value.
+    pub value_channels: usize,
+    /// Usually 1 / √`key_channels`.
+    pub scale: f32,
+}
+
+impl Attention {
+    /// The input channels of one head.
+    pub fn head_channels(self) -> usize {
+        2 * self.key_channels + self.value_channels
     }
 }
 

@@ -120,10 +120,10 @@ struct ClassLayer {
 
 impl Graph {
     fn class_layer(&self, output: &Output) -> Result<ClassLayer, Error> {
-        let layers = self.head_layers(output.node);
+        let layers = self.head_layers(output);
         let node = match output.head.layout {
             Layout::Cellwise { .. } => layers[0],
-            Layout::Anchored { .. } => layers[layers.len() - 1],
+            Layout::Anchored { .. } | Layout::AnchorFree { .. } => layers[layers.len() - 1],
         };
         let is_whole_head = layers == [output.node];
         let expected = if is_whole_head { output.head.channels() } else { output.head.classes };
@@ -196,7 +196,7 @@ fn deal(anchors: &[Size], outputs: &mut [Output], strides: &[[u32; 2]]) {
     outputs.sort_by_key(|output| strides[output.node]);
     let places = outputs.into_iter().flat_map(|output| match &mut output.head.layout {
         Layout::Anchored { anchors } => anchors.as_mut_slice(),
-        Layout::Cellwise { .. } => &mut [],
+        Layout::AnchorFree { .. } | Layout::Cellwise { .. } => &mut [],
     });
     for (place, anchor) in places.zip(by_area(anchors.into())) {
         *place = anchor;

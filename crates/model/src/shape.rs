@@ -60,8 +60,8 @@ impl Node {
             }
             let shape = output(&self.op, inputs)?;
             if !is_sane(&shape) {
-                let (channels, values) = (limits::CHANNELS, limits::NODE_VALUES);
-                let limit = format!("{channels} channels and {values} values");
+                let limit =
+                    format!("{} channels and {} values", limits::CHANNELS, limits::NODE_VALUES);
                 return Err(format!("would give {shape}, over the limit of {limit}"));
             }
             Ok(shape)
@@ -82,7 +82,9 @@ fn output(op: &Op, inputs: &[Shape]) -> Result<Shape, String> {
     };
     match *op {
         Op::Input { .. } | Op::Scale { .. } | Op::Dropout { .. } => Ok(input),
-        Op::Conv(Conv { groups, .. }) if !input.channels.is_multiple_of(groups) => {
+        Op::Conv(Conv { groups, .. }) | Op::Shuffle { groups }
+            if !input.channels.is_multiple_of(groups) =>
+        {
             Err(format!("its input of {input} cannot be split into {groups} groups"))
         }
         Op::Conv(Conv { filters, size, stride, padding, dilation, .. }) => {
@@ -94,6 +96,19 @@ fn output(op: &Op, inputs: &[Shape]) -> Result<Shape, String> {
         Op::Dense { outputs } => Ok(Shape::new(outputs, 1, 1)),
         Op::MaxPool(Pool { size, stride, pad_before, pad_after }) => {
             slide(input.channels, size, stride, pad_before + pad_after)
+        }
+        Op::AveragePool { size, stride } => slide(input.channels, size, [stride; 2], 0),
+        Op::Shuffle { .. } => Ok(input),
+        Op::Attention(attention) => {
+            let needed = attention.heads * attention.head_channels();
+            if input.channels != needed {
+                return Err(format!("needs {needed} channels, but its input is {input}"));
+            }
+            if input.rows * input.cols > limits::ATTENTION_PLACES {
+                let limit = limits::ATTENTION_PLACES;
+                return Err(format!("its input of {input} is over the limit of {limit} places"));
+            }
+            Ok(Shape { channels: attention.heads * attention.value_channels, ..input })
         }
         Op::GlobalMean => Ok(Shape::new(input.channels, 1, 1)),
         Op::Upsample { factor } => Ok(Shape {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use gridsight_encoding::{BoxCoding, Head, Layout};
 
 use crate::error::within;
-use crate::{Activation, Conv, Error, Node, Op, Output, Pool, limits};
+use crate::{Activation, Attention, Conv, Error, Node, Op, Output, Pool, limits};
 
 pub(crate) fn nodes(nodes: &[Node]) -> Result<(), Error> {
     within("the number of layers", nodes.len(), limits::NODES)?;
@@ -69,6 +69,14 @@ fn op(op: &Op) -> Result<(), String> {
             window("stride", stride[0]).and(window("stride", stride[1]))?;
             range("the padding of one side", pad_before.max(pad_after), 0, size - 1)
         }
+        Op::AveragePool { size, stride } => window("size", size).and(window("stride", stride)),
+        Op::Shuffle { groups } => channels("groups", groups),
+        Op::Attention(Attention { heads, key_channels, value_channels, scale }) => {
+            range("heads", heads, 1, limits::BRANCHES)?;
+            channels("key_channels", key_channels)?;
+            channels("value_channels", value_channels)?;
+            require(scale.is_finite(), "the scale must be finite")
+        }
         Op::Upsample { factor } => window("the factor", factor),
         Op::Slice { start, channels: count } => {
             range("start", start, 0, limits::CHANNELS).and(channels("channels", count))
@@ -99,6 +107,8 @@ pub(crate) fn outputs(nodes: &[Node], outputs: &[Output]) -> Result<(), Error> {
 fn head(head: &Head) -> Result<(), String> {
     range("classes", head.classes, 1, limits::CLASSES)?;
     range("the number of boxes in a cell", head.boxes_per_cell(), 1, limits::BRANCHES)?;
+    let stride_of_head =
+        |stride: u32| range("stride", stride as usize, 1, limits::INPUT_SIDE as usize);
     match (&head.layout, head.coding) {
         (
             Layout::Anchored { anchors },
@@ -111,7 +121,15 @@ fn head(head: &Head) -> Result<(), String> {
         (Layout::Cellwise { side, .. }, BoxCoding::Direct { .. }) => {
             range("side", *side, 1, limits::WINDOW)
         }
-        _ => Err("direct box coding goes with a cellwise layout, and only with it".into()),
+        (&Layout::AnchorFree { stride, .. }, BoxCoding::Offsets) => stride_of_head(stride),
+        (&Layout::AnchorFree { stride, .. }, BoxCoding::Distances { bins }) => {
+            stride_of_head(stride).and(range("bins", bins, 1, limits::BRANCHES))
+        }
+        (Layout::Anchored { .. }, _) => Err("anchors go with exponential or squared coding".into()),
+        (Layout::AnchorFree { .. }, _) => {
+            Err("an anchor-free layout goes with offsets or distances".into())
+        }
+        (Layout::Cellwise { .. }, _) => Err("a cellwise layout goes with direct coding".into()),
     }
 }
 

@@ -31,6 +31,9 @@ impl Writer<'_> {
                 let rest = [("coords", &4 as _), ("softmax", &1 as _), ("bias_match", &1 as _)];
                 self.section("region", &[&grid[..], &rest].concat());
             }
+            (Layout::AnchorFree { .. }, ..) => {
+                return Err(self.refuse(*node, "its heads all predict from anchors or as YOLOv1's"));
+            }
             (_, BoxCoding::Exponential { scale_xy }, Sigmoid) => self.yolo(head, scale_xy, false),
             (_, BoxCoding::Squared { scale_xy }, Sigmoid) => {
                 if !self.squashes_itself(*node) {

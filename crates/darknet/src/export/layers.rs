@@ -84,6 +84,9 @@ impl Writer<'_> {
                 let window = vec![("size", &size as _), ("padding", &padding as _)];
                 self.section("maxpool", &[window, strides(&stride)].concat());
             }
+            Op::AveragePool { .. } | Op::Shuffle { .. } | Op::Attention(_) => {
+                return Err(self.refuse(id, "no section does what it does"));
+            }
             Op::GlobalMean => self.section("avgpool", &[]),
             Op::Upsample { factor } => self.section("upsample", &[("stride", &factor)]),
             Op::Concat => {

@@ -1,7 +1,8 @@
 //! Decoding, for every layout and coding.
 
 use gridsight_encoding::{
-    Assignment, BoxCoding, ClassActivation, Field, Level, MAX_EXPONENT, Predictions, assign, decode,
+    Assignment, BoxCoding, ClassActivation, Error, Field, Grid, Head, Level, MAX_EXPONENT,
+    Predictions, assign, decode,
 };
 use gridsight_geometry::{ImageSize, Size};
 use ndarray::{Array3, s};
@@ -30,13 +31,12 @@ fn levels() -> impl Strategy<Value = Level> {
 }
 
 fn outputs() -> impl Strategy<Value = (Level, Array3<f32>)> {
-    levels().prop_flat_map(|level| {
-        let (shape, odd) = (
-            output(&level, 0.0).dim(),
-            select(&[f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 1e30]),
-        );
+    let heads = [Head::yolox(32, 3), Head::distances(32, 1, 3), Head::distances(32, 4, 3)];
+    let anchor_free = heads.map(|head| Level { head, grid: Grid::with_stride(INPUT, 32) });
+    prop_oneof![levels(), select(anchor_free.to_vec())].prop_flat_map(|level| {
+        let shape = output(&level, 0.0).dim();
         let values = prop::collection::vec(
-            prop_oneof![50 => -9.0_f32..9.0, 1 => odd],
+            prop_oneof![50 => -9.0_f32..9.0, 1 => Just(1e15)],
             shape.0 * shape.1 * shape.2,
         );
         values
@@ -66,13 +66,27 @@ proptest! {
     }
 
     #[test]
-    fn a_threshold_only_filters_and_nan_never_escapes((level, raw) in outputs(), nth: prop::sample::Index) {
+    fn a_threshold_only_filters((level, raw) in outputs(), nth: prop::sample::Index) {
         let mut all = decoded(&level, &raw, 0.0);
         prop_assert!(all.iter().all(|found| found.score.is_finite() && found.rect.center().iter().all(|at| !at.is_nan())));
         // A score that occurs shows that the comparison is strict.
         let threshold = nth.get(&all).score.max(1e-6);
         all.retain(|found| found.score > threshold);
         prop_assert_eq!(decoded(&level, &raw, threshold), all);
+    }
+
+    #[test]
+    fn a_score_that_is_not_finite_is_an_error_at_any_threshold(
+        (level, mut raw) in outputs(),
+        value in select(&[f32::NAN, f32::INFINITY, f32::NEG_INFINITY]),
+    ) {
+        let head = &level.head;
+        let field = if head.has_objectness() { Field::Objectness } else { Field::Class(1) };
+        raw[head.position(slot(0, 2, 1), field)] = value;
+        for min_score in [0.0, 0.99] {
+            let result = decode(head, INPUT, raw.view(), min_score, &mut Vec::new());
+            prop_assert_eq!(result, Err(Error::NotFinite));
+        }
     }
 
     #[test]

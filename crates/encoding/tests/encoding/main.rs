@@ -1,5 +1,6 @@
 //! Encoding against the methods' worked numbers, and against its own inverse.
 
+mod anchor_free;
 mod assignment;
 mod decoding;
 mod explanation;

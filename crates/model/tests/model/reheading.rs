@@ -1,7 +1,7 @@
 //! Fine-tuning's start: a trained model for other classes.
 
-use gridsight_encoding::{Field, Slot};
-use gridsight_model::{Architecture, Model, Role, Spec};
+use gridsight_encoding::{Field, Head, Slot};
+use gridsight_model::{Architecture, Builder, Conv, Model, Op, Role, Spec};
 use ndarray::{ArrayD, Axis, arr1};
 
 use crate::{assert_refused, named, small};
@@ -81,4 +81,18 @@ fn a_variance_may_be_as_far_below_zero_as_epsilon_allows() {
     let (weight, _) = with_variance(-1e-44).unwrap().folded_node("stem").unwrap();
     assert!(weight.iter().all(|value| value.is_finite()));
     assert_refused(with_variance(-1e-5), "corrupt");
+}
+
+#[test]
+fn only_the_class_branch_of_a_decoupled_head_changes() {
+    let mut net = Builder::new();
+    let branches = [("box", 4), ("objectness", 1), ("class", 3)]
+        .map(|(name, filters)| net.op(name, Op::Conv(Conv::new(filters, 1, 8)), &[Builder::INPUT]));
+    let joined = net.op("head", Op::Concat, &branches);
+    net.output(joined, Head::yolox(8, 3));
+    let old = numbered_rows(Spec { graph: net.finish().unwrap(), ..small(3) }, "class");
+    let new = old.reheaded(classes("c new"), old.input(), None).unwrap();
+    assert_eq!(biases(&new, "class"), [2.0, 1.0]);
+    assert_eq!(biases(&new, "box"), [0.5, 0.5, 0.0, 0.0]);
+    assert_eq!(biases(&new, "objectness"), [-3.892]);
 }
