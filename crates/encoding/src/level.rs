@@ -29,6 +29,11 @@ impl Level {
         Self { head: Head::v1(side, boxes, classes), grid: Grid { input, rows: side, cols: side } }
     }
 
+    /// How many boxes it predicts for one picture.
+    pub fn slots(&self) -> usize {
+        self.grid.rows * self.grid.cols * self.head.boxes_per_cell()
+    }
+
     /// Every anchor at the centre of every cell, unclipped, in `[anchor, row, col]` order.
     /// A head without anchors has none.
     pub fn anchor_boxes(&self) -> impl Iterator<Item = (Slot, Rect)> {

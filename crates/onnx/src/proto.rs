@@ -1,10 +1,17 @@
-//! The messages of `onnx.proto`, with the fields that an export fills in.
+//! The messages of `onnx.proto`, with the fields that gridsight reads or writes.
 
 use prost::Message;
+use prost::bytes::Bytes;
 
 /// `TensorProto.DataType`.
 pub(crate) const FLOAT: i32 = 1;
+pub(crate) const UINT8: i32 = 2;
+pub(crate) const INT8: i32 = 3;
+pub(crate) const INT32: i32 = 6;
 pub(crate) const INT64: i32 = 7;
+pub(crate) const BOOL: i32 = 9;
+pub(crate) const FLOAT16: i32 = 10;
+pub(crate) const DOUBLE: i32 = 11;
 
 #[derive(Message)]
 pub(crate) struct Model {
@@ -24,11 +31,13 @@ pub(crate) struct Model {
 
 #[derive(Message)]
 pub(crate) struct OperatorSet {
+    #[prost(string, tag = "1")]
+    pub(crate) domain: String,
     #[prost(int64, tag = "2")]
     pub(crate) version: i64,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub(crate) struct Entry {
     #[prost(string, tag = "1")]
     pub(crate) key: String,
@@ -62,20 +71,26 @@ pub(crate) struct Node {
     pub(crate) op_type: String,
     #[prost(message, repeated, tag = "5")]
     pub(crate) attribute: Vec<Attribute>,
+    #[prost(string, tag = "7")]
+    pub(crate) domain: String,
 }
 
 #[derive(Clone, Message)]
 pub(crate) struct Attribute {
     #[prost(string, tag = "1")]
-    name: String,
+    pub(crate) name: String,
     #[prost(float, optional, tag = "2")]
-    float: Option<f32>,
+    pub(crate) float: Option<f32>,
     #[prost(int64, optional, tag = "3")]
-    int: Option<i64>,
-    #[prost(string, optional, tag = "4")]
-    text: Option<String>,
+    pub(crate) int: Option<i64>,
+    #[prost(bytes = "vec", optional, tag = "4")]
+    pub(crate) text: Option<Vec<u8>>,
+    #[prost(message, optional, boxed, tag = "5")]
+    pub(crate) tensor: Option<Box<Tensor>>,
+    #[prost(float, repeated, packed = "false", tag = "7")]
+    pub(crate) floats: Vec<f32>,
     #[prost(int64, repeated, packed = "false", tag = "8")]
-    ints: Vec<i64>,
+    pub(crate) ints: Vec<i64>,
     /// `AttributeProto.AttributeType`: which of the fields is set.
     #[prost(int32, tag = "20")]
     kind: i32,
@@ -100,22 +115,34 @@ impl Attribute {
     }
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub(crate) struct Tensor {
     #[prost(int64, repeated, packed = "false", tag = "1")]
     pub(crate) dims: Vec<i64>,
     #[prost(int32, tag = "2")]
     pub(crate) data_type: i32,
+    #[prost(float, repeated, tag = "4")]
+    pub(crate) float_data: Vec<f32>,
+    /// Also narrower integers, and the bits of 16-bit floats.
+    #[prost(int32, repeated, tag = "5")]
+    pub(crate) int32_data: Vec<i32>,
+    #[prost(int64, repeated, tag = "7")]
+    pub(crate) int64_data: Vec<i64>,
     #[prost(string, tag = "8")]
     pub(crate) name: String,
-    #[prost(bytes = "vec", tag = "9")]
-    pub(crate) raw_data: Vec<u8>,
+    /// Shares the file's memory.
+    #[prost(bytes = "bytes", tag = "9")]
+    pub(crate) raw_data: Bytes,
+    #[prost(double, repeated, tag = "10")]
+    pub(crate) double_data: Vec<f64>,
+    #[prost(message, repeated, tag = "13")]
+    pub(crate) external_data: Vec<Entry>,
 }
 
 #[derive(Message)]
 pub(crate) struct ValueInfo {
     #[prost(string, tag = "1")]
-    name: String,
+    pub(crate) name: String,
     #[prost(message, required, tag = "2")]
     kind: Type,
 }
@@ -127,6 +154,16 @@ impl ValueInfo {
         let fixed = shape.iter().map(|&side| Dimension { value: Some(side as i64), param: None });
         let shape = Shape { dim: [batch].into_iter().chain(fixed).collect() };
         Self { name: name.into(), kind: Type { tensor: TensorType { element: FLOAT, shape } } }
+    }
+
+    /// Each axis' length, or `None` where it is free.
+    pub(crate) fn sides(&self) -> Vec<Option<usize>> {
+        let side = |dim: &Dimension| usize::try_from(dim.value?).ok().filter(|&side| side > 0);
+        self.kind.tensor.shape.dim.iter().map(side).collect()
+    }
+
+    pub(crate) fn data_type(&self) -> i32 {
+        self.kind.tensor.element
     }
 }
 

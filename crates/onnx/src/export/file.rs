@@ -18,23 +18,23 @@ const GRAPH_INITIALIZER: u8 = 5;
 const TENSOR_RAW_DATA: u8 = 9;
 
 /// The weight and bias of one of the model's nodes, without their values.
-pub(crate) struct Layer {
-    pub(crate) node: String,
-    pub(crate) tensors: [Tensor; 2],
+pub(super) struct Layer {
+    pub(super) node: String,
+    pub(super) tensors: [Tensor; 2],
 }
 
 /// A file that is known to be within ONNX's limit, and is not yet written.
-pub(crate) struct File<'a> {
+pub(super) struct File<'a> {
     model: &'a Model,
     /// All that comes before the first layer's weight.
     start: Vec<u8>,
     layers: Vec<Layer>,
-    pub(crate) bytes: usize,
+    pub(super) bytes: usize,
 }
 
 impl<'a> File<'a> {
     /// `file` with its `graph`, to which `layers` add the tensors of `model`.
-    pub(crate) fn new(
+    pub(super) fn new(
         model: &'a Model,
         file: &proto::Model,
         graph: &proto::Graph,
@@ -50,7 +50,7 @@ impl<'a> File<'a> {
         }
     }
 
-    pub(crate) fn write(&self, writer: &mut dyn Write) -> io::Result<()> {
+    pub(super) fn write(&self, writer: &mut dyn Write) -> io::Result<()> {
         writer.write_all(&self.start)?;
         for Layer { node, tensors } in &self.layers {
             let (weight, bias) = self.model.folded_node(node).expect("a model has all its tensors");

@@ -1,13 +1,14 @@
 //! Each op and activation of a folded graph as ONNX operators.
 
-use gridsight_model::{Activation, Conv, Node, Op, Pool, Shape};
+use gridsight_model::{Activation, Attention, Conv, Node, Op, Pool, Shape};
 
+use super::writer::Writer;
 use crate::proto::Attribute;
-use crate::writer::Writer;
+use crate::windows::windows;
 
 impl Writer {
     /// Adds a `node` of a folded graph. It reads `inputs`, the first of shape `from`, and gives `to`.
-    pub(crate) fn layer(&mut self, node: &Node, inputs: &[&str], [from, to]: [Shape; 2]) -> String {
+    pub(super) fn layer(&mut self, node: &Node, inputs: &[&str], from: Shape, to: Shape) -> String {
         let x = inputs[0];
         let value = match node.op {
             Op::Input { mean, std } if (mean, std) == ([0.0; 3], [1.0; 3]) => x.into(),
@@ -29,7 +30,8 @@ impl Writer {
                 self.op("Conv", &[x, &weight, &bias], &geometry)
             }
             Op::Local { filters, size, stride, padding } => {
-                let (places, taps) = (to.rows * to.cols, from.channels * size * size);
+                let places = to.rows * to.cols;
+                let taps = from.channels * size * size;
                 let [weight, bias] =
                     self.weights(&node.name, [&[places, filters, taps], &axes(to)]);
                 let windows = self.gather(x, from, windows(from, to, size, stride, padding));
@@ -57,6 +59,19 @@ impl Writer {
                 ];
                 self.op("MaxPool", &[x], &window)
             }
+            Op::AveragePool { size, stride } => {
+                let window = [
+                    Attribute::integers("kernel_shape", &[size; 2]),
+                    Attribute::integers("strides", &[stride; 2]),
+                ];
+                self.op("AveragePool", &[x], &window)
+            }
+            Op::Shuffle { groups } => {
+                let grouped = self.reshape(x, &[groups, to.channels / groups, to.rows, to.cols]);
+                let interleaved = self.transpose(&grouped, &[0, 2, 1, 3, 4]);
+                self.reshape(&interleaved, &axes(to))
+            }
+            Op::Attention(attention) => self.attention(x, attention, to),
             Op::GlobalMean => self.op("GlobalAveragePool", &[x], &[]),
             Op::Upsample { factor } => {
                 let scales = self.floats(&[4], &[1.0, 1.0, factor as f32, factor as f32]);
@@ -68,10 +83,7 @@ impl Writer {
                 self.op("Resize", &[x, "", &scales], &nearest)
             }
             Op::Concat => self.concat(inputs, 1),
-            Op::Slice { start, channels } => {
-                let [start, end, axis] = [start, start + channels, 1].map(|n| self.integers(&[n]));
-                self.op("Slice", &[x, &start, &end, &axis], &[])
-            }
+            Op::Slice { start, channels } => self.slice(x, 1, start..start + channels),
             Op::Add => self.op("Add", inputs, &[]),
             Op::Multiply => self.op("Mul", inputs, &[]),
             Op::Scale { factor } => self.with_scalar("Mul", x, factor),
@@ -83,6 +95,20 @@ impl Writer {
             Op::Dropout { .. } => x.into(),
         };
         self.activate(&value, node.activation)
+    }
+
+    fn attention(&mut self, x: &str, attention: Attention, to: Shape) -> String {
+        let Attention { heads, key_channels, value_channels, scale } = attention;
+        let by_head = self.reshape(x, &[heads, attention.head_channels(), to.rows * to.cols]);
+        let [queries, keys, values] =
+            self.split(&by_head, 2, [key_channels, key_channels, value_channels]);
+        let queries = self.transpose(&queries, &[0, 1, 3, 2]);
+        let products = self.op("MatMul", &[&queries, &keys], &[]);
+        let logits = self.with_scalar("Mul", &products, scale);
+        let weights = self.op("Softmax", &[&logits], &[Attribute::integer("axis", 3)]);
+        let weights = self.transpose(&weights, &[0, 1, 3, 2]);
+        let means = self.op("MatMul", &[&values, &weights], &[]);
+        self.reshape(&means, &axes(to))
     }
 
     /// For each picture, the values of `x` at these flat indices; `None` is a zero.
@@ -103,7 +129,7 @@ impl Writer {
         self.op("Gather", &[&flat, &indices], &[Attribute::integer("axis", 1)])
     }
 
-    pub(crate) fn activate(&mut self, x: &str, activation: Activation) -> String {
+    pub(super) fn activate(&mut self, x: &str, activation: Activation) -> String {
         let alpha = |value| Attribute::real("alpha", value);
         match activation {
             Activation::Linear => x.into(),
@@ -112,10 +138,11 @@ impl Writer {
                 let [least, most] = [0.0, 6.0].map(|bound| self.floats(&[], &[bound]));
                 self.op("Clip", &[x, &least, &most], &[])
             }
-            Activation::Leaky => self.op("LeakyRelu", &[x], &[alpha(0.1)]),
-            Activation::Relie => self.op("LeakyRelu", &[x], &[alpha(0.01)]),
+            Activation::Leaky => self.op("LeakyRelu", &[x], &[alpha(Activation::LEAKY_SLOPE)]),
+            Activation::Relie => self.op("LeakyRelu", &[x], &[alpha(Activation::RELIE_SLOPE)]),
             Activation::Ramp => {
-                let (relu, slope) = (self.op("Relu", &[x], &[]), self.with_scalar("Mul", x, 0.1));
+                let relu = self.op("Relu", &[x], &[]);
+                let slope = self.with_scalar("Mul", x, Activation::LEAKY_SLOPE);
                 self.op("Add", &[&relu, &slope], &[])
             }
             Activation::Logistic => self.op("Sigmoid", &[x], &[]),
@@ -145,26 +172,6 @@ impl Writer {
     }
 }
 
-pub(crate) fn axes(shape: Shape) -> [usize; 3] {
+pub(super) fn axes(shape: Shape) -> [usize; 3] {
     [shape.channels, shape.rows, shape.cols]
-}
-
-/// The flat index of each tap of each window, as `[row][col][channel][y][x]`; `None` in padding.
-fn windows(
-    from: Shape,
-    to: Shape,
-    size: usize,
-    stride: usize,
-    padding: usize,
-) -> impl Iterator<Item = Option<usize>> {
-    let inside = move |place: usize, tap: usize, side: usize| {
-        (place * stride + tap).checked_sub(padding).filter(|&at| at < side)
-    };
-    let taps = ndarray::indices((to.rows, to.cols, from.channels, size, size)).into_iter();
-    taps.map(move |(row, col, channel, y, x)| {
-        Some(
-            (channel * from.rows + inside(row, y, from.rows)?) * from.cols
-                + inside(col, x, from.cols)?,
-        )
-    })
 }
