@@ -141,14 +141,14 @@ impl LossSettings {
         ..Self::V3
     };
 
-    /// The default for a model with `head`.
+    /// The default for a model with `head`. No loss trains an anchor-free head yet.
     pub fn for_head(head: &Head) -> Self {
         match (&head.layout, head.class_activation) {
             (Layout::Cellwise { .. }, _) => Self::V1,
             (Layout::Anchored { .. }, ClassActivation::Identity) => {
                 Self { classes: Penalty::Squared, ..Self::DEFAULT }
             }
-            (Layout::Anchored { .. }, _) => Self::DEFAULT,
+            (Layout::Anchored { .. } | Layout::AnchorFree { .. }, _) => Self::DEFAULT,
         }
     }
 

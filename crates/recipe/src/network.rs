@@ -1,6 +1,6 @@
 //! Choosing a network's input size and anchors.
 
-use gridsight_encoding::{AnchorFit, fit_anchors};
+use gridsight_encoding::{AnchorFit, Layout, fit_anchors};
 use gridsight_geometry::{ImageSize, ResizeMode};
 use gridsight_loader::Source;
 use gridsight_model::{Architecture, Spec};
@@ -34,6 +34,12 @@ impl Recipe {
         context: &Context<'_>,
     ) -> Result<Network, Error> {
         let usual = architecture.usual_spec();
+        for output in usual.graph.outputs() {
+            match output.head.layout {
+                Layout::AnchorFree { .. } => return Err(Error::AnchorFree),
+                Layout::Anchored { .. } | Layout::Cellwise { .. } => {}
+            }
+        }
         let is_trained = matches!(context.first_weights, FirstWeights::Detector { .. });
         let input = if is_trained || architecture.has_fixed_input() {
             self.size.unwrap_or(architecture.input())
