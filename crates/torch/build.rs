@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-/// The headers of Gloo that libtorch's own name, and that PyTorch's wheels leave out.
+const SOURCES: [&str; 5] = ["autograd", "cuda", "globals", "group", "operators"];
+
+/// Gloo's headers, which libtorch's include but PyTorch's wheels leave out.
 const GLOO_HEADERS: [&str; 5] =
     ["algorithm.h", "common/error.h", "context.h", "rendezvous/store.h", "transport/device.h"];
 
@@ -30,8 +32,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         build.includes(cuda_headers(&root)?);
         build.define("GRIDSIGHT_CUDA", None).define("USE_C10D_NCCL", None);
     }
-    build
-        .files(["autograd", "cuda", "group", "operators"].map(|name| format!("bridge/{name}.cpp")));
+    build.files(SOURCES.map(|name| format!("bridge/{name}.cpp")));
     build.try_compile("gridsight_bridge")?;
     if cuda {
         println!("cargo::rustc-cfg=cuda");

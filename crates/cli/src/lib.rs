@@ -6,7 +6,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 
 mod commands;
 mod data_args;
-#[cfg(all(unix, not(feature = "torch")))]
+#[cfg(unix)]
 mod handover;
 #[cfg(unix)]
 mod interrupt;
@@ -32,8 +32,8 @@ pub fn main() -> ExitCode {
 
 fn run() -> anyhow::Result<()> {
     let arguments = Cli::command().try_get_matches().map_err(exit_unless_unprintable)?;
-    #[cfg(all(unix, not(feature = "torch")))]
-    handover::to_torch_build(&arguments)?;
+    #[cfg(unix)]
+    handover::prepare_for_torch(&arguments)?;
     let command = Cli::from_arg_matches(&arguments)?.command;
     // Training answers signals itself, by saving.
     #[cfg(unix)]

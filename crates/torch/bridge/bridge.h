@@ -19,6 +19,8 @@ Failure guarded(Work&& work) noexcept {
     message = error.what_without_backtrace();
   } catch (const std::exception& error) {
     message = error.what();
+  } catch (...) {
+    message = "an exception of an unknown type";
   }
   return message.c_str();
 }

@@ -19,10 +19,12 @@ pub(crate) fn activate(mut x: Tensor, activation: Activation) -> Result<Tensor> 
         Activation::Loggy => x.f_mul_scalar(0.5)?.f_tanh_()?,
         Activation::Tanh => x.f_tanh_()?,
         Activation::Elu => x.f_elu()?,
-        Activation::Selu => {
-            let [alpha, scale] = [Activation::SELU_ALPHA, Activation::SELU_SCALE].map(f64::from);
-            call!(c"aten::elu", &x, alpha, scale)?
-        }
+        Activation::Selu => call!(
+            c"aten::elu",
+            &x,
+            f64::from(Activation::SELU_ALPHA),
+            f64::from(Activation::SELU_SCALE)
+        )?,
         Activation::Swish => x.f_silu()?,
         Activation::Mish => x.f_mish()?,
         Activation::HardSigmoid => x.f_hardsigmoid()?,

@@ -1,4 +1,4 @@
-//! Convolutions: plain, depthwise, prepacked for oneDNN, and unshared.
+//! Convolutions: plain, depthwise, prepacked for oneDNN, and locally connected.
 
 use gridsight_model::{Activation, Conv, Shape};
 use tch::Tensor;
@@ -47,7 +47,7 @@ pub(crate) fn depthwise(
     conv: Conv,
 ) -> Result<Tensor> {
     let window = Window::from(conv);
-    if bias.is_some() || !kernels::takes(x) {
+    if bias.is_some() || !kernels::accept(x) {
         return window.convolve(x, weight, bias);
     }
     let y = window.convolve(&x.f_detach()?, &weight.f_detach()?, None)?;
@@ -67,7 +67,8 @@ impl Packed {
     /// Packs for inputs of the shape `[batch, input]`. Other batch sizes work, a little slower.
     pub(crate) fn new(
         window: Window,
-        [weight, bias]: [Tensor; 2],
+        weight: Tensor,
+        bias: Tensor,
         activation: Activation,
         batch: usize,
         input: Shape,
@@ -85,10 +86,8 @@ impl Packed {
     }
 
     pub(crate) fn convolve(&self, x: &Tensor) -> Result<Tensor> {
-        let ((name, numbers), afterwards) = match fused(self.activation) {
-            Some(fused) => (fused, Activation::Linear),
-            None => (("none", &[][..]), self.activation),
-        };
+        let fused = fused(self.activation);
+        let (name, numbers) = fused.unwrap_or(("none", &[]));
         let y = call!(
             c"mkldnn::_convolution_pointwise",
             x,
@@ -102,12 +101,12 @@ impl Packed {
             &list(numbers.iter().copied()),
             Argument::NONE,
         )?;
-        activate(y, afterwards)
+        if fused.is_some() { Ok(y) } else { activate(y, self.activation) }
     }
 }
 
 /// [`Op::Local`](gridsight_model::Op::Local), as one matrix product for each position.
-pub(crate) fn unshared(
+pub(crate) fn locally_connected(
     x: &Tensor,
     weight: &Tensor,
     bias: &Tensor,

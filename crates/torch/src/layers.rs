@@ -1,14 +1,13 @@
-//! The one walk over a graph, which both training and inference use.
+//! The forward pass over a graph, which both training and inference use.
 //!
-//! Values are `[batch, channels, rows, cols]` tensors with channels last in memory.
+//! Values are NCHW tensors, `[batch, channels, rows, cols]`, that lie in memory as NHWC.
 
 use gridsight_model::{Graph, Model, NodeId, Role, Shape};
-use tch::{Kind, Tensor};
+use tch::Tensor;
 
-use crate::bridge::{forbid_tf32, keep_freed_memory};
+use crate::binding::{Binding, Function, Mode};
 use crate::device::Compute;
-use crate::error::{Error, Result};
-use crate::site::{Function, Mode, Site};
+use crate::error::Result;
 use crate::transfer::{dims, expect_shape};
 
 struct Layer {
@@ -35,22 +34,22 @@ impl Layers {
         batch: usize,
         live: impl Fn(NodeId, Role) -> Option<Tensor>,
     ) -> Result<Self> {
-        keep_freed_memory();
-        if compute.device.is_cuda() && compute.kind == Kind::Float {
-            forbid_tf32()?;
-        }
-        let (graph, shapes) = (model.graph(), model.graph().shapes(model.input())?);
+        let graph = model.graph();
+        let shapes = graph.shapes(model.input())?;
         let mut layers = Vec::new();
         for (id, (node, last_reads)) in graph.nodes().iter().zip(last_reads(graph)).enumerate() {
             let input = shapes[node.inputs.first().copied().unwrap_or(id)];
-            let site = Site { node, input, output: shapes[id], compute };
+            let binding = Binding { node, input, output: shapes[id], compute };
             let function = match live(id, Role::Weight) {
-                Some(weight) => site.learning(weight, |role| live(id, role)),
-                None => site.fixed(model, batch),
+                Some(weight) => binding.trainable(weight, |role| live(id, role)),
+                None => binding.frozen(model, batch),
             };
-            let function = function.map_err(in_layer(&node.name))?;
-            let (name, inputs) = (node.name.clone(), node.inputs.clone());
-            layers.push(Layer { name, inputs, function, last_reads });
+            layers.push(Layer {
+                name: node.name.clone(),
+                inputs: node.inputs.clone(),
+                function: function.map_err(|error| error.in_layer(&node.name))?,
+                last_reads,
+            });
         }
         let outputs = graph.outputs().iter().map(|output| output.node).collect();
         Ok(Self { layers, outputs, input: shapes[0] })
@@ -70,7 +69,8 @@ impl Layers {
                 [] => vec![images],
                 ids => ids.iter().map(|&id| &values[id]).collect(),
             };
-            let value = (layer.function)(&inputs, mode).map_err(in_layer(&layer.name))?;
+            let value =
+                (layer.function)(&inputs, mode).map_err(|error| error.in_layer(&layer.name))?;
             values.push(value);
             layer.last_reads.iter().for_each(|&id| values[id] = Tensor::new());
         }
@@ -78,25 +78,20 @@ impl Layers {
     }
 }
 
-fn in_layer(name: &str) -> impl FnOnce(Error) -> Error {
-    move |cause| Error::Layer { layer: name.into(), cause: cause.into() }
-}
-
+/// For each node, the inputs that no later node reads and that are not outputs.
 fn last_reads(graph: &Graph) -> Vec<Vec<NodeId>> {
-    let mut needed = vec![false; graph.nodes().len()];
-    graph.outputs().iter().for_each(|output| needed[output.node] = true);
-    let mut newly_needed = |id: &NodeId| !std::mem::replace(&mut needed[*id], true);
-    let mut reads: Vec<Vec<_>> = (graph.nodes().iter().rev())
-        .map(|node| node.inputs.iter().copied().filter(&mut newly_needed).collect())
-        .collect();
-    reads.reverse();
+    let mut is_needed_later = vec![false; graph.nodes().len()];
+    for output in graph.outputs() {
+        is_needed_later[output.node] = true;
+    }
+    let mut reads = vec![Vec::new(); graph.nodes().len()];
+    for (id, node) in graph.nodes().iter().enumerate().rev() {
+        for &input in &node.inputs {
+            if !is_needed_later[input] {
+                is_needed_later[input] = true;
+                reads[id].push(input);
+            }
+        }
+    }
     reads
-}
-
-/// Outputs as one f32 tensor, with a row for each picture that holds each output in turn as
-/// `[rows, cols, channels]`.
-pub(crate) fn flatten(outputs: &[Tensor]) -> Result<Tensor> {
-    let rows = outputs.iter().map(|output| output.f_permute([0, 2, 3, 1])?.f_flatten(1, -1));
-    Ok(Tensor::f_cat(&rows.collect::<std::result::Result<Vec<_>, _>>()?, 1)?
-        .f_to_kind(Kind::Float)?)
 }

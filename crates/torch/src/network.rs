@@ -1,7 +1,7 @@
 //! A model whose weights can learn.
 //!
 //! Every number lives in one flat f32 tensor: kernels, then biases and norms, then running
-//! statistics. So the optimizer, the average, an all-reduce and a checkpoint are each one
+//! statistics. So the optimizer, the EMA, an all-reduce and a checkpoint are each one
 //! operation on one tensor, however many layers there are.
 
 use std::collections::HashMap;
@@ -11,15 +11,26 @@ use gridsight_model::{Model, Parameter, Role};
 use gridsight_recipe::Freezing;
 use tch::{Kind, Tensor};
 
+use crate::binding::Mode;
 use crate::bridge::{call, list};
 use crate::device::Compute;
 use crate::error::Result;
 use crate::layers::Layers;
-use crate::site::Mode;
 use crate::transfer::{array, dims, tensor};
 
 /// Each tensor starts at a multiple of this many values, as cuDNN's fast kernels require.
 const ALIGNMENT: usize = 64;
+
+/// The three parts of a network's flat tensor, in order.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Sections {
+    /// The weights of convolutions and dense layers.
+    pub kernels: Range<i64>,
+    /// The other numbers that learn: biases, and batch norm's scales and shifts.
+    pub biases: Range<i64>,
+    /// Batch norm's running means and variances.
+    pub statistics: Range<i64>,
+}
 
 /// Where a parameter lies in the flat tensor.
 struct Place {
@@ -60,25 +71,30 @@ impl Network {
         let mut parameters = model.graph().parameters(model.input())?;
         parameters.retain(|parameter| parameter.node >= freezing.nodes);
         parameters.sort_by_key(|parameter| section(parameter.role));
-        let (mut places, mut ends) = (Vec::new(), [0; 3]);
+        let mut places = Vec::new();
+        let mut lengths = [0; 3];
         for parameter in parameters {
-            let start = ends[2];
-            let end = start + parameter.values().next_multiple_of(ALIGNMENT) as i64;
-            ends[section(parameter.role)..].fill(end);
+            let start = lengths.iter().sum();
+            lengths[section(parameter.role)] +=
+                parameter.values().next_multiple_of(ALIGNMENT) as i64;
             places.push(Place { parameter, start });
         }
+        let [kernel_count, bias_count, statistic_count] = lengths;
+        let learned_count = kernel_count + bias_count;
 
-        let values = Tensor::f_zeros([ends[2]], (Kind::Float, compute.device))?;
+        let values =
+            Tensor::f_zeros([learned_count + statistic_count], (Kind::Float, compute.device))?;
         for place in &places {
             let Parameter { node, role, .. } = place.parameter;
             if let Some(stored) = model.weights().get(&model.graph().nodes()[node].name, role) {
                 place.view(&values)?.f_copy_(&tensor(stored.view())?)?;
             }
         }
-        let gradient = Tensor::f_zeros([ends[1]], (Kind::Float, compute.device))?;
-        let kernels = values.f_narrow(0, 0, ends[0])?.f_to_kind(compute.kind)?;
+        let gradient = Tensor::f_zeros([learned_count], (Kind::Float, compute.device))?;
+        let kernels = values.f_narrow(0, 0, kernel_count)?.f_to_kind(compute.kind)?;
 
-        let (mut live, mut leaves) = (HashMap::new(), Vec::new());
+        let mut live = HashMap::new();
+        let mut leaves = Vec::new();
         for place in &places {
             let Parameter { node, role, .. } = place.parameter;
             let flat = if role == Role::Weight { &kernels } else { &values };
@@ -107,16 +123,19 @@ impl Network {
     pub fn backward(&self, loss: &Tensor) -> Result<&Tensor> {
         let leaves: Vec<_> = self.leaves.iter().map(|(leaf, _)| leaf).collect();
         let gradients = Tensor::f_run_backward(&[loss], &leaves, false, false)?;
-        // A layer that leads to no output has no gradient.
-        let pairs = || self.leaves.iter().zip(&gradients).filter(|(_, new)| new.defined());
-        // One call for each precision, which a GPU runs as a few kernels instead of hundreds.
-        for is_f32 in [false, true] {
-            let (parts, news): (Vec<_>, Vec<_>) = pairs()
-                .filter(|(_, new)| (new.kind() == Kind::Float) == is_f32)
-                .map(|((_, part), new)| (part, new))
-                .unzip();
+        // One copy for each precision, which a GPU runs as a few kernels instead of hundreds.
+        for kind in [Kind::Half, Kind::BFloat16, Kind::Float] {
+            let mut parts = Vec::new();
+            let mut sources = Vec::new();
+            for ((_, part), gradient) in self.leaves.iter().zip(&gradients) {
+                // A layer that leads to no output has no gradient.
+                if gradient.defined() && gradient.kind() == kind {
+                    parts.push(part);
+                    sources.push(gradient);
+                }
+            }
             if !parts.is_empty() {
-                let _ = call!(c"aten::_foreach_copy_", &list(parts), &list(news))?;
+                let _ = call!(c"aten::_foreach_copy_", &list(parts), &list(sources))?;
             }
         }
         Ok(&self.gradient)
@@ -128,12 +147,17 @@ impl Network {
         &self.values
     }
 
-    /// The parts of [`Self::values`] that hold kernels, the other numbers that learn, and batch
-    /// norm's running statistics.
-    pub fn sections(&self) -> [Range<i64>; 3] {
+    /// Where each kind of number lies in [`Self::values`].
+    pub fn sections(&self) -> Sections {
         let [kernels, learned, all] =
             [&self.kernels, &self.gradient, &self.values].map(|flat| flat.numel() as i64);
-        [0..kernels, kernels..learned, learned..all]
+        Sections { kernels: 0..kernels, biases: kernels..learned, statistics: learned..all }
+    }
+
+    /// The part of [`Self::values`] that holds batch norm's running statistics.
+    pub(crate) fn statistics(&self) -> Result<Tensor> {
+        let Range { start, end } = self.sections().statistics;
+        Ok(self.values.f_slice(0, start, end, 1)?)
     }
 
     /// Rounds the master weights into the kernels that [`Self::forward`] uses.
@@ -157,6 +181,7 @@ impl Network {
     }
 }
 
+/// Which of the [`Sections`] holds `role`, counted from 0.
 fn section(role: Role) -> usize {
     match role {
         Role::Weight => 0,

@@ -5,10 +5,10 @@ use tch::Tensor;
 
 use crate::activation::activate;
 use crate::error::Result;
-use crate::kernels;
+use crate::kernels::{self, BatchStatistics};
 
 /// How much of each batch's statistics goes into the running ones.
-pub(crate) const MOMENTUM: f64 = 0.1;
+const MOMENTUM: f64 = 0.1;
 
 /// A layer's f32 `[channels]` tensors. `mean` and `variance` are its running statistics.
 pub(crate) struct Norm {
@@ -27,13 +27,16 @@ impl Norm {
         activation: Activation,
         from_batch: bool,
     ) -> Result<Tensor> {
-        // One value a channel has no variance, as when a single picture is pooled.
+        // A channel with a single value has no variance, as when one picture is pooled.
         let from_batch = from_batch && x.numel() as i64 > x.size()[1];
-        if from_batch && kernels::takes(x) {
-            kernels::normalize(x, self, activation)
-        } else {
-            self.on_libtorch(x, activation, from_batch)
+        if !from_batch || !kernels::accept(x) {
+            return self.on_libtorch(x, activation, from_batch);
         }
+        let (y, BatchStatistics { mean, variance }) =
+            kernels::batch_norm(x, &self.scale, &self.shift, self.epsilon, activation)?;
+        move_toward(&self.mean, &mean)?;
+        move_toward(&self.variance, &variance)?;
+        Ok(y)
     }
 
     pub(crate) fn on_libtorch(
@@ -50,4 +53,9 @@ impl Norm {
             activation,
         )
     }
+}
+
+fn move_toward(running: &Tensor, batch: &[f32]) -> Result<()> {
+    let _ = running.shallow_clone().f_lerp_(&Tensor::f_from_slice(batch)?, MOMENTUM)?;
+    Ok(())
 }

@@ -5,7 +5,7 @@ use tch::{Kind, Tensor};
 
 use crate::bridge::{call, list};
 use crate::error::Result;
-use crate::network::Network;
+use crate::network::{Network, Sections};
 
 const ADAM_BETA2: f64 = 0.999;
 const ADAM_EPSILON: f64 = 1e-8;
@@ -23,7 +23,7 @@ pub(crate) struct Optimizer {
 impl Optimizer {
     pub(crate) fn new(network: &Network, settings: OptimizerSettings) -> Result<Self> {
         let zeros = |count: i64| Tensor::f_zeros([count], (Kind::Float, network.values().device()));
-        let count = network.sections()[1].end;
+        let count = network.sections().biases.end;
         let variance = zeros(if settings.algorithm == Algorithm::AdamW { count } else { 0 })?;
         Ok(Self { settings, momentum: zeros(count)?, variance, steps: zeros(1)? })
     }
@@ -42,26 +42,27 @@ impl Optimizer {
         let length = gradient.f_dot(gradient)?.f_sqrt()?;
         let taken = length.f_isfinite()?.f_to_kind(Kind::Float)?;
         let skipped = taken.f_neg()?.f_add_scalar(1)?;
+        // Dividing by more is what clips the gradient.
         let divisor = match max_gradient_norm {
             ..=0.0 => divisor.shallow_clone(),
             limit => divisor.f_maximum(&length.f_div_scalar(limit)?)?,
         };
         let _ = self.steps.f_add_(&taken)?;
 
-        let [kernels, others, _] = network.sections();
-        for (section, decay) in [(kernels, weight_decay), (others, 0.0)] {
+        let Sections { kernels, biases, .. } = network.sections();
+        for (section, decay) in [(kernels, weight_decay), (biases, 0.0)] {
             let part = |flat: &Tensor| flat.f_slice(0, section.start, section.end, 1);
-            let (values, gradient, mean) =
-                (part(network.values())?, part(gradient)?, part(&self.momentum)?);
-            let (values, gradient, mean) = (list([&values]), list([&gradient]), list([&mean]));
+            let values = part(network.values())?;
+            let gradient = part(gradient)?;
+            let mean = part(&self.momentum)?;
             let _ = match algorithm {
                 Algorithm::AdamW => call!(
                     c"aten::_fused_adamw_",
-                    &values,
-                    &gradient,
-                    &mean,
+                    &list([&values]),
+                    &list([&gradient]),
+                    &list([&mean]),
                     &list([&part(&self.variance)?]),
-                    &Vec::new(),
+                    &Vec::new(), // AMSGrad's maxima
                     &list([&self.steps]),
                     rate,
                     momentum,
@@ -75,9 +76,9 @@ impl Optimizer {
                 )?,
                 Algorithm::Sgd => call!(
                     c"aten::_fused_sgd_",
-                    &values,
-                    &gradient,
-                    &if momentum > 0.0 { mean } else { Vec::new() },
+                    &list([&values]),
+                    &list([&gradient]),
+                    &if momentum > 0.0 { list([&mean]) } else { Vec::new() },
                     decay,
                     momentum,
                     rate,

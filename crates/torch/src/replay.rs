@@ -1,56 +1,109 @@
 //! Repeated work on a GPU, launched as one CUDA graph.
+#![allow(unsafe_code)]
 
-use tch::{Cuda, Device, Tensor};
+use tch::{Device, Kind, Tensor};
 
-use crate::bridge::{Recording, call};
+use crate::bridge::{CudnnFlags, CudnnGuard, Recording, call};
+use crate::device::Compute;
 use crate::error::Result;
 
-/// Runs before recording, in which cuDNN picks its kernels.
-const REHEARSALS: usize = 2;
+/// Runs before the first recording, in which cuDNN picks its kernels.
+const WARM_UP_RUNS: usize = 2;
+/// Recording waits for the device and empties libtorch's cache. So each recording doubles the runs
+/// that the next shapes must hold for, up to this many.
+const MAX_WARM_UP_RUNS: usize = 64;
+
+/// The tensors that change from one run to the next.
+pub(crate) trait Inputs: Sized {
+    /// Each of them, always in the same order.
+    fn tensors(&self) -> Vec<&Tensor>;
+    /// The same inputs, with each tensor passed through `change`.
+    fn map(&self, change: &dyn Fn(&Tensor) -> Result<Tensor>) -> Result<Self>;
+}
+
+impl Inputs for Tensor {
+    fn tensors(&self) -> Vec<&Tensor> {
+        vec![self]
+    }
+
+    fn map(&self, change: &dyn Fn(&Tensor) -> Result<Tensor>) -> Result<Self> {
+        change(self)
+    }
+}
 
 /// Runs the same work over and over on new inputs. On a GPU it uploads them through pinned memory
 /// without waiting, and once their shapes have held for a while, replays a recording of the work.
-pub(crate) struct Replay {
+pub(crate) struct Replay<I, const RESULTS: usize> {
     device: Device,
-    autotune: bool,
-    inputs: Vec<Tensor>,
+    cudnn: CudnnFlags,
+    warm_up_runs: usize,
+    /// The inputs' copies on the device, and how many runs have had their shapes.
+    inputs: Option<I>,
     runs: usize,
-    recorded: Option<(Recording, Vec<Tensor>)>,
+    /// The recording, and the tensors that it writes its results to.
+    recorded: Option<(Recording, [Tensor; RESULTS])>,
 }
 
-impl Replay {
+impl<I: Inputs, const RESULTS: usize> Replay<I, RESULTS> {
     /// With `autotune`, cuDNN times its kernels in the first run instead of guessing the best.
-    pub(crate) fn new(device: Device, autotune: bool) -> Self {
-        Self { device, autotune, inputs: Vec::new(), runs: 0, recorded: None }
+    pub(crate) fn new(compute: Compute, autotune: bool) -> Self {
+        Self {
+            device: compute.device,
+            cudnn: CudnnFlags { benchmark: autotune, tf32: compute.kind != Kind::Float },
+            warm_up_runs: WARM_UP_RUNS,
+            inputs: None,
+            runs: 0,
+            recorded: None,
+        }
+    }
+
+    pub(crate) fn never_record(&mut self) {
+        self.warm_up_runs = usize::MAX;
     }
 
     /// `inputs` are on the host. `work` must do the same to every input of the same shapes, and
     /// never read a value back. The next run may overwrite the results.
-    pub(crate) fn run(
+    ///
+    /// # Safety
+    /// A recording keeps addresses, not tensors. So every tensor that `work` has captured, in this
+    /// run or an earlier one, must still be alive.
+    pub(crate) unsafe fn run(
         &mut self,
-        inputs: &[Tensor],
-        work: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
-    ) -> Result<Vec<Tensor>> {
-        let Device::Cuda(index) = self.device else { return work(inputs) };
-        if !inputs.iter().map(Tensor::size).eq(self.inputs.iter().map(Tensor::size)) {
-            *self = Self::new(self.device, self.autotune);
-            for input in inputs {
-                self.inputs.push(Tensor::f_empty(input.size(), (input.kind(), self.device))?);
-            }
+        inputs: &I,
+        work: impl FnOnce(&I) -> Result<[Tensor; RESULTS]>,
+    ) -> Result<[Tensor; RESULTS]> {
+        let Device::Cuda(gpu) = self.device else { return work(inputs) };
+        let shapes =
+            |inputs: &I| inputs.tensors().into_iter().map(Tensor::size).collect::<Vec<_>>();
+        if self.inputs.as_ref().is_some_and(|resident| shapes(resident) != shapes(inputs)) {
+            self.recorded = None;
+            self.inputs = None;
+            self.runs = 0;
         }
-        for (resident, input) in self.inputs.iter().zip(inputs) {
-            let _ = call!(c"aten::copy_", resident, &pinned(input)?, true)?;
+        let on_gpu = |like: &Tensor| Ok(Tensor::f_empty(like.size(), (like.kind(), self.device))?);
+        let resident = match &mut self.inputs {
+            Some(resident) => resident,
+            none => none.insert(inputs.map(&on_gpu)?),
+        };
+        for (resident, input) in resident.tensors().into_iter().zip(inputs.tensors()) {
+            let non_blocking = true;
+            let _ = call!(c"aten::copy_", resident, &pinned(input)?, non_blocking)?;
         }
         self.runs += 1;
-        // The switch is global, and training takes turns with validation.
-        Cuda::cudnn_set_benchmark(self.autotune);
         let (recording, results) = match &mut self.recorded {
-            _ if self.runs <= REHEARSALS => return work(&self.inputs),
             Some(recorded) => recorded,
-            unrecorded => unrecorded.insert(Recording::of(index, || work(&self.inputs))?),
+            none => {
+                let _flags = CudnnGuard::set(self.cudnn)?;
+                if self.runs <= self.warm_up_runs {
+                    return work(resident);
+                }
+                self.warm_up_runs = (2 * self.warm_up_runs).min(MAX_WARM_UP_RUNS);
+                none.insert(Recording::of(gpu, || work(resident))?)
+            }
         };
-        recording.play()?;
-        Ok(results.iter().map(Tensor::shallow_clone).collect())
+        // SAFETY: the inputs outlive the recording, and the caller vouches for the other tensors.
+        unsafe { recording.play() }?;
+        Ok(results.each_ref().map(Tensor::shallow_clone))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Arrays to tensors and back.
+//! Arrays to tensors and back, and copies that fail cleanly when memory runs out.
 
 use ndarray::{ArrayD, ArrayView, Dimension};
 use tch::kind::Element;
@@ -22,9 +22,30 @@ pub(crate) fn tensor<T: Element, D: Dimension>(array: ArrayView<'_, T, D>) -> Re
 pub(crate) fn array(tensor: &Tensor) -> Result<ArrayD<f32>> {
     let shape: Vec<_> = tensor.size().iter().map(|&size| size as usize).collect();
     let host = tensor.f_detach()?.f_to_device(Device::Cpu)?.f_to_kind(Kind::Float)?;
-    let mut values = vec![0.0; host.numel()];
+    let mut values = filled(0.0, host.numel())?;
     host.f_copy_data(&mut values, host.numel())?;
     ArrayD::from_shape_vec(shape, values).map_err(|error| Error::Torch(error.to_string()))
+}
+
+/// A copy of `tensor` in memory of its own. `Tensor::copy` would panic if there were none.
+pub(crate) fn copied(tensor: &Tensor) -> Result<Tensor> {
+    let mut copy = tensor.f_empty_like()?;
+    copy.f_copy_(tensor)?;
+    Ok(copy)
+}
+
+/// An empty vector with room for `count` values. `Vec::with_capacity` would abort if there were none.
+pub(crate) fn reserved<T>(count: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(count).map_err(|_| Error::allocating::<T>(count))?;
+    Ok(values)
+}
+
+/// `vec![value; count]`, with an error instead of an abort.
+pub(crate) fn filled<T: Clone>(value: T, count: usize) -> Result<Vec<T>> {
+    let mut values = reserved(count)?;
+    values.resize(count, value);
+    Ok(values)
 }
 
 /// Fails unless `tensor` has the shape `expected`.

@@ -42,7 +42,7 @@ pub struct Epoch {
     pub seconds: f64,
     /// The rate of its last update.
     pub learning_rate: f64,
-    /// The mean of each term, in the order of [`Terms::NAMES`](gridsight_torch::Terms::NAMES).
+    /// The mean of each term, in the order of box, object, no object and class.
     pub losses: [f64; 4],
     /// Training pictures a second, over all ranks, with loading but without validation.
     pub images_per_second: f64,

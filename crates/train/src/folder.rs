@@ -4,7 +4,6 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use gridsight_files::Durability;
-use gridsight_torch::Terms;
 
 use crate::Epoch;
 use crate::error::{Error, Result};
@@ -51,7 +50,7 @@ impl Folder {
     pub(crate) fn write_metrics(&self, epochs: &[Epoch]) -> Result<()> {
         Ok(gridsight_files::write_with(&self.file(METRICS), Durability::Cached, |file| {
             let mut table = csv::Writer::from_writer(file);
-            let losses = Terms::NAMES.map(|name| format!("{name}_loss"));
+            let losses = ["box", "object", "no_object", "class"].map(|name| format!("{name}_loss"));
             let first = ["epoch", "seconds", "learning_rate"].map(String::from);
             let last = ["AP", "AP50", "images_per_second", "data_wait"].map(String::from);
             table.write_record(first.iter().chain(&losses).chain(&last))?;

@@ -6,7 +6,6 @@ use gridsight_geometry::{Detection, ImageSize, Placement, ResizeMode};
 use gridsight_image::Picture;
 use gridsight_loader::{Batch, Source};
 use gridsight_report::{Comparison, Epoch, Exhibit, Mark, Thumbnail, TrainingPage};
-use gridsight_torch::Terms;
 
 use crate::checkpoint::Position;
 use crate::error::Result;
@@ -38,7 +37,9 @@ impl Page {
             title: folder.file_name().unwrap_or_default().to_string_lossy().into(),
             settings: settings.collect(),
             classes: validation.classes().into(),
-            loss_terms: Terms::NAMES.map(|name| name.replace('_', " ")).into(),
+            loss_terms: ["box", "object", "no_object", "class"]
+                .map(|name| name.replace('_', " "))
+                .into(),
             ..TrainingPage::default()
         };
         let mut labelled: Vec<_> = (0..validation.len()).collect();

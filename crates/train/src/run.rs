@@ -6,7 +6,7 @@ use std::time::Instant;
 use gridsight_geometry::ImageSize;
 use gridsight_loader::{Loader, Request, Source, Stream};
 use gridsight_metrics::CocoScores;
-use gridsight_torch::{Group, Learner, Outcome};
+use gridsight_torch::{Group, Learner, PendingLosses};
 
 use crate::checkpoint::{Checkpoint, Position, Tally};
 use crate::error::{Error, Result};
@@ -50,7 +50,7 @@ pub(crate) struct Run<'a> {
     pub(crate) listener: Listener<'a>,
     pub(crate) clock: Clock,
     /// Losses not yet read, with their batches' pictures.
-    pub(crate) unread: Vec<(Outcome, Vec<usize>)>,
+    pub(crate) unread: Vec<(PendingLosses, Vec<usize>)>,
 }
 
 /// The run's time, across resumes, and what its chores cost.
@@ -146,8 +146,12 @@ impl Run<'_> {
                 self.group.rank() as u64,
             ]);
             let seen = (self.position.batches * self.plan.batch) as u64;
-            let outcome =
-                self.learner.study(batch.images.view(), &batch.truths, &batch.ignored, seen)?;
+            let outcome = self.learner.forward_backward(
+                batch.images.view(),
+                &batch.truths,
+                &batch.ignored,
+                seen,
+            )?;
             self.unread.push((outcome, batch.indices.concat()));
             self.position.batches += 1;
         }
@@ -160,7 +164,7 @@ impl Run<'_> {
             recipe.schedule.average_decay(self.position.updates),
         )?;
         self.position.updates += 1;
-        if self.unread.len() >= self.learner.outcomes_to_read_at_once() {
+        if self.unread.len() >= self.learner.losses_to_read_at_once() {
             self.read_losses()?;
         }
         self.position.tally.seconds += started.elapsed().as_secs_f64();
@@ -168,7 +172,7 @@ impl Run<'_> {
     }
 
     fn read_losses(&mut self) -> Result<()> {
-        let losses = Outcome::read_all(self.unread.iter().map(|(outcome, _)| outcome))?;
+        let losses = PendingLosses::read_all(self.unread.iter().map(|(outcome, _)| outcome))?;
         for (terms, (_, pictures)) in losses.into_iter().zip(self.unread.drain(..)) {
             if !terms.iter().all(|term| term.is_finite()) {
                 let pictures = pictures.into_iter().map(|index| self.train.name(index)).collect();
@@ -213,7 +217,6 @@ impl Run<'_> {
             std::mem::take(&mut self.position.tally);
         let seconds = seconds + waited.elapsed().as_secs_f64();
         self.group.sum_numbers(&mut losses)?;
-        self.learner.share_statistics(self.group)?;
 
         let number = self.position.epochs.len() + 1;
         let validates = is_last || number.is_multiple_of(self.plan.validate_every);

@@ -50,11 +50,11 @@ pub fn images_per_second(
     let mut run = |is_enough: &dyn Fn(usize, Duration) -> bool| {
         let (started, mut steps) = (Instant::now(), 0);
         while !is_enough(steps, started.elapsed()) {
-            learner.study(images.view(), &truths, &[], 0)?;
+            learner.forward_backward(images.view(), &truths, &[], 0)?;
             learner.update(&Group::alone(), 1e-4, 0.99)?;
             steps += 1;
         }
-        learner.synchronize();
+        learner.synchronize()?;
         Ok((steps * batch) as f64 / started.elapsed().as_secs_f64())
     };
     let warm_up = WARM_UP_STEPS[usize::from(compute.device.is_cuda())];

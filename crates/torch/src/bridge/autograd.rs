@@ -2,12 +2,12 @@
 
 use std::ffi::{CString, c_void};
 use std::mem::ManuallyDrop;
-use std::ptr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tch::Tensor;
 use torch_sys::C_tensor;
 
-use super::{Failure, checked};
+use super::failure::{Failure, checked};
 use crate::error::Result;
 
 unsafe extern "C" {
@@ -24,11 +24,14 @@ unsafe extern "C" {
 
 struct Closure<F> {
     backward: F,
+    /// Holds the last failure's message while C++ copies it.
     failure: CString,
 }
 
-/// `output`, which has no history, as a function of `inputs`. `backward` turns the output's
-/// gradient into theirs. It must not hold `output`, or neither would ever be freed.
+/// Tells autograd that `output`, which has no history yet, was computed from `inputs`.
+///
+/// `backward` turns the output's gradient into the inputs'. It must not hold `output`: that would
+/// be a reference cycle.
 pub(crate) fn with_gradient<const N: usize, F>(
     output: Tensor,
     inputs: [&Tensor; N],
@@ -63,26 +66,53 @@ unsafe extern "C" fn run<const N: usize, F>(
 where
     F: Fn(&Tensor) -> Result<[Tensor; N]>,
 {
-    // SAFETY: the bridge passes the live closure, lends the gradient, and has a result for each
-    // input. It copies a failure at once.
-    unsafe {
-        let closure = &mut *closure.cast::<Closure<F>>();
-        match (closure.backward)(&ManuallyDrop::new(Tensor::from_ptr(gradient))) {
-            Ok(gradients) => {
-                for (index, gradient) in gradients.iter().enumerate() {
-                    gridsight_set_result(results, index, gradient.as_ptr());
-                }
-                ptr::null()
+    // SAFETY: the bridge passes the live closure, and lends the gradient for this call.
+    let (closure, gradient) = unsafe {
+        (&mut *closure.cast::<Closure<F>>(), ManuallyDrop::new(Tensor::from_ptr(gradient)))
+    };
+    // A panic that reached C++ would abort the process.
+    let message = match catch_unwind(AssertUnwindSafe(|| (closure.backward)(&gradient))) {
+        Ok(Ok(gradients)) => {
+            for (index, gradient) in gradients.iter().enumerate() {
+                // SAFETY: the bridge has a result for each of the `N` inputs.
+                unsafe { gridsight_set_result(results, index, gradient.as_ptr()) };
             }
-            Err(error) => {
-                closure.failure = CString::new(error.to_string()).unwrap_or_default();
-                closure.failure.as_ptr()
-            }
+            return Failure::NONE;
         }
-    }
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "a backward pass panicked".into(),
+    };
+    closure.failure = CString::new(message).unwrap_or_default();
+    // SAFETY: the bridge copies the message at once, while the closure lives.
+    unsafe { Failure::new(&closure.failure) }
 }
 
 unsafe extern "C" fn free<F>(closure: *mut c_void) {
     // SAFETY: the bridge frees each closure once.
     drop(unsafe { Box::from_raw(closure.cast::<Closure<F>>()) });
+}
+
+#[cfg(test)]
+mod tests {
+    use tch::{Device, Kind};
+
+    use super::*;
+    use crate::Error;
+
+    fn backward_error(backward: fn(&Tensor) -> Result<[Tensor; 1]>) -> Error {
+        let x = Tensor::ones([1], (Kind::Float, Device::Cpu)).requires_grad_(true);
+        let y = with_gradient(x.detach(), [&x], backward).unwrap();
+        Tensor::f_run_backward(&[y], &[&x], false, false).unwrap_err().into()
+    }
+
+    #[test]
+    fn a_panic_in_a_backward_pass_is_an_error() {
+        assert!(backward_error(|_| panic!("a slip")).to_string().contains("panicked"));
+    }
+
+    #[test]
+    fn running_out_of_memory_in_a_backward_pass_keeps_its_type() {
+        let error = backward_error(|_| Err(Error::allocating::<f32>(1 << 40)));
+        assert!(matches!(error, Error::OutOfMemory(_)), "{error}");
+    }
 }

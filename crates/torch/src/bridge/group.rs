@@ -6,8 +6,9 @@ use std::ptr;
 use tch::Tensor;
 use torch_sys::C_tensor;
 
-use super::{Failure, checked};
+use super::failure::{Failure, checked};
 use crate::error::{Error, Result};
+use crate::launch::Launch;
 
 unsafe extern "C" {
     fn gridsight_group_join(
@@ -36,9 +37,10 @@ pub(crate) struct Connection(*mut c_void);
 unsafe impl Send for Connection {}
 
 impl Connection {
-    pub(crate) fn open(launch: &crate::Launch, timeout_ms: i64, cuda: bool) -> Result<Self> {
+    pub(crate) fn open(launch: &Launch, timeout_ms: i64, cuda: bool) -> Result<Self> {
         let text = |text: &str| CString::new(text).map_err(|error| Error::Torch(error.to_string()));
-        let (address, prefix) = (text(&launch.address)?, text(&launch.attempt)?);
+        let address = text(&launch.address)?;
+        let prefix = text(&launch.attempt)?;
         let mut handle = ptr::null_mut();
         // SAFETY: the strings outlive the call, and the last pointer is to a local.
         checked(unsafe {

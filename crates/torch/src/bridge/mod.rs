@@ -1,29 +1,22 @@
-//! Safe handles on the C++ in `bridge/`, and the crate's only `unsafe`.
+//! Rust's side of the C++ in `bridge/`, and of the few calls into OpenMP and Linux.
 #![allow(unsafe_code)]
 
+mod affinity;
 mod autograd;
 mod cuda;
+mod failure;
+mod globals;
 mod group;
 mod host;
 mod operators;
+mod threads;
 
-use std::ffi::{CStr, c_char};
-
+pub(crate) use affinity::{allow_cpus, allowed_cpus, current_cpu, process_cpu_seconds};
 pub(crate) use autograd::with_gradient;
-pub(crate) use cuda::{Recording, cuda_generation, forbid_tf32};
+pub(crate) use cuda::{Recording, compute_capability};
+pub(crate) use globals::{CudnnFlags, CudnnGuard, SeedGuard};
 pub(crate) use group::Connection;
-pub(crate) use host::{Bf16, Number, in_parallel, keep_freed_memory, values, written};
+pub use host::keep_freed_memory;
+pub(crate) use host::{Bf16, Number, values, written};
 pub(crate) use operators::{Argument, call, call_operator, list};
-
-use crate::error::Result;
-
-type Failure = *const c_char;
-
-fn checked(failure: Failure) -> Result<()> {
-    if failure.is_null() {
-        return Ok(());
-    }
-    // SAFETY: a failure is a C string that lives until this thread's next one.
-    let message = unsafe { CStr::from_ptr(failure) }.to_string_lossy();
-    Err(tch::TchError::Torch(message.into_owned()).into())
-}
+pub(crate) use threads::{OpenMp, in_parallel};

@@ -7,7 +7,7 @@ use std::ptr;
 use tch::Tensor;
 use torch_sys::C_tensor;
 
-use super::{Failure, checked};
+use super::failure::{Failure, checked};
 use crate::error::Result;
 
 unsafe extern "C" {
@@ -73,15 +73,23 @@ impl From<f64> for Argument<'_> {
 
 impl<'a> From<&'a str> for Argument<'a> {
     fn from(text: &'a str) -> Self {
-        let (integer, pointer) = (text.len() as i64, text.as_ptr().cast());
-        Self { tag: Tag::Text, integer, pointer, ..Self::NONE }
+        Self {
+            tag: Tag::Text,
+            integer: text.len() as i64,
+            pointer: text.as_ptr().cast(),
+            ..Self::NONE
+        }
     }
 }
 
 impl<'a> From<&'a Vec<Argument<'a>>> for Argument<'a> {
     fn from(items: &'a Vec<Argument<'a>>) -> Self {
-        let (integer, pointer) = (items.len() as i64, items.as_ptr().cast());
-        Self { tag: Tag::List, integer, pointer, ..Self::NONE }
+        Self {
+            tag: Tag::List,
+            integer: items.len() as i64,
+            pointer: items.as_ptr().cast(),
+            ..Self::NONE
+        }
     }
 }
 

@@ -1,8 +1,10 @@
 //! A batch's bytes as the network's first values, in one pass.
 
+use std::mem::MaybeUninit;
+
 use tch::{Device, Kind, Tensor};
 
-use super::walk::Walk;
+use super::chunking::Chunking;
 use super::{typed, vectorized};
 use crate::bridge::{Number, values};
 use crate::error::Result;
@@ -19,20 +21,24 @@ pub(crate) fn scale_bytes(
     shift: [f32; 3],
     kind: Kind,
 ) -> Result<Tensor> {
-    typed!(kind, scaled(&images.f_contiguous()?, [scale, shift]))
+    typed!(kind, scaled(&images.f_contiguous()?, scale, shift))
 }
 
-fn scaled<T: Number>(images: &Tensor, numbers: [[f32; 3]; 2]) -> Result<Tensor> {
-    let bytes = values::<u8>(images);
-    let walk = Walk::new(bytes.len(), 3);
-    let [scale, shift] = numbers.map(|numbers| walk.repeated(|channel| numbers[channel].into()));
-    walk.map(images, |start, y: &mut [T]| {
+fn scaled<T: Number>(images: &Tensor, scale: [f32; 3], shift: [f32; 3]) -> Result<Tensor> {
+    // SAFETY: it is only read here.
+    let bytes = unsafe { values::<u8>(images) };
+    let chunking = Chunking::new(bytes.len(), 3);
+    let scale = chunking.repeated(|channel| scale[channel].into());
+    let shift = chunking.repeated(|channel| shift[channel].into());
+    let write = |start: usize, y: &mut [MaybeUninit<T>]| {
+        let count = y.len();
+        let (bytes, scale, shift) = (&bytes[start..][..count], &scale[..count], &shift[..count]);
         vectorized!(|_| {
-            for (((y, byte), scale), shift) in
-                y.iter_mut().zip(&bytes[start..]).zip(&scale).zip(&shift)
-            {
-                *y = T::narrow(byte.widen() * scale + shift);
+            for at in 0..count {
+                y[at].write(T::narrow(bytes[at].widen() * scale[at] + shift[at]));
             }
         })
-    })
+    };
+    // SAFETY: `write` sets the whole of its run.
+    unsafe { chunking.map(images, write) }
 }

@@ -1,35 +1,39 @@
 //! The parts of a training step that libtorch is slow at on a CPU.
 //!
-//! Each takes and gives `[batch, channels, rows, cols]` tensors, and works on them with channels
-//! last. How work is split never depends on the number of threads, so neither do the results.
+//! Each takes and gives NCHW tensors, and works on them as NHWC. How work is split never depends on
+//! the number of threads, so neither do the results.
+//!
+//! They read tensors' memory as slices, which is sound because no kernel writes to a tensor that it
+//! reads, and the network that owns those tensors runs on one thread at a time.
+#![allow(unsafe_code)]
 
+mod chunking;
 mod depthwise;
 mod input;
 mod norm;
 mod pool;
 #[cfg(test)]
 mod tests;
-mod walk;
 
 pub(crate) use depthwise::with_depthwise_gradient;
 pub(crate) use input::{are_bytes, scale_bytes};
-pub(crate) use norm::normalize;
-pub(crate) use pool::{can_halve, halve};
+pub(crate) use norm::{BatchStatistics, batch_norm};
+pub(crate) use pool::{can_pool_2x2, max_pool_2x2};
 use tch::{Device, Kind, Tensor};
 
 use crate::device::Compute;
 use crate::error::Result;
 
 /// Enough values for a job to be worth a thread.
-const LEAST_JOB: usize = 1 << 15;
+const MIN_JOB_VALUES: usize = 1 << 15;
 
 /// Whether the kernels can work on `x`.
-pub(crate) fn takes(x: &Tensor) -> bool {
-    suit(Compute { device: x.device(), kind: x.kind() }) && x.numel() > 0
+pub(crate) fn accept(x: &Tensor) -> bool {
+    run_on(Compute { device: x.device(), kind: x.kind() }) && x.numel() > 0
 }
 
 /// Whether the kernels run on this device, in this precision.
-pub(crate) fn suit(compute: Compute) -> bool {
+pub(crate) fn run_on(compute: Compute) -> bool {
     compute.device == Device::Cpu && matches!(compute.kind, Kind::Float | Kind::BFloat16)
 }
 
@@ -53,14 +57,14 @@ macro_rules! vectorized {
 }
 use vectorized;
 
-/// The values of `x` as contiguous `[batch, rows, cols, channels]`, with no history.
-fn pixels(x: &Tensor) -> Result<Tensor> {
+/// The values of `x` as contiguous `[batch, rows, cols, channels]`, detached from autograd.
+fn to_nhwc(x: &Tensor) -> Result<Tensor> {
     Ok(x.f_detach()?.f_permute([0, 2, 3, 1])?.f_contiguous()?)
 }
 
-/// The inverse of [`pixels`].
-fn planes(pixels: Tensor) -> Result<Tensor> {
-    Ok(pixels.f_permute([0, 3, 1, 2])?)
+/// The inverse of [`to_nhwc`].
+fn to_nchw(x: Tensor) -> Result<Tensor> {
+    Ok(x.f_permute([0, 3, 1, 2])?)
 }
 
 fn shape(x: &Tensor) -> Result<[usize; 4]> {

@@ -102,7 +102,7 @@ fn norm_and_its_gradients_are_libtorchs() {
                     &[random(&mut rng, &shape, kind), scale, shift],
                     tolerance,
                     &format!("{activation:?} on {shape:?} in {kind:?}"),
-                    |it| normalize(&it[0], &norm(&it[1], &it[2]), activation),
+                    |it| norm(&it[1], &it[2]).apply(&it[0], activation, true),
                     |it| norm(&it[1], &it[2]).on_libtorch(&it[0], activation, true),
                 );
             }
@@ -129,9 +129,9 @@ fn pooling_is_libtorchs_with_ties_too() {
     for (kind, _) in KINDS {
         for shape in [[1, 16, 2, 2], [3, 48, 6, 10], [2, 32, 50, 38]] {
             let x = random(&mut rng, &shape, kind).round();
-            assert!(can_halve(&x));
+            assert!(can_pool_2x2(&x));
             let truth = |it: &[Tensor]| Ok(it[0].max_pool2d([2; 2], [2; 2], [0; 2], [1; 2], false));
-            compare(&[x], 0.0, &format!("{shape:?} in {kind:?}"), |it| halve(&it[0]), truth);
+            compare(&[x], 0.0, &format!("{shape:?} in {kind:?}"), |it| max_pool_2x2(&it[0]), truth);
         }
     }
 }
@@ -156,7 +156,7 @@ fn a_nan_is_never_hidden() {
             let x = Tensor::ones([1, 16, 2, 2], (kind, Device::Cpu));
             let _ = x.view(-1).get(corner).fill_(f64::NAN);
             let ones = Tensor::ones([16], (Kind::Float, Device::Cpu));
-            for y in [halve(&x), normalize(&x, &norm(&ones, &ones), Activation::Relu)] {
+            for y in [max_pool_2x2(&x), norm(&ones, &ones).apply(&x, Activation::Relu, true)] {
                 assert!(y.unwrap().double_value(&[0; 4]).is_nan());
             }
         }

@@ -29,7 +29,8 @@ impl Boxes {
     pub(super) fn iou(&self, other: &Self) -> Result<Tensor> {
         // Axis by axis, so that comparing every slot with every truth has long inner loops.
         let overlap = |axis| -> Result<Tensor> {
-            let ([low, high], [other_low, other_high]) = (self.edges(axis)?, other.edges(axis)?);
+            let [low, high] = self.edges(axis)?;
+            let [other_low, other_high] = other.edges(axis)?;
             Ok(high.f_minimum(&other_high)?.f_sub(&low.f_maximum(&other_low)?)?.f_relu()?)
         };
         let shared = overlap(0)?.f_mul(&overlap(1)?)?;

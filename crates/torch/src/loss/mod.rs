@@ -3,50 +3,29 @@
 //! Only objectness is computed for every slot. Boxes and classes are computed for positives alone.
 
 mod boxes;
+mod family;
 mod slots;
 mod targets;
+mod terms;
 
-use gridsight_encoding::{BoxCoding, ClassActivation, Layout, Level};
+use gridsight_encoding::{ClassActivation, Level};
 use gridsight_geometry::{Rect, Truth};
 use gridsight_recipe::{BoxLoss, LossSettings, Penalty};
 use tch::{Device, Kind, Reduction, Tensor};
 
 use self::boxes::Boxes;
-use self::slots::Slots;
+use self::family::Family;
+use self::slots::{Outputs, Slots};
 use self::targets::Capacity;
 pub use self::targets::Targets;
-use crate::error::{Error, Result};
+pub use self::terms::Terms;
+use crate::error::Result;
+use crate::replay::Inputs;
 
 /// Truths compared with every slot at a time, which bounds the ignore rule's memory.
 const TRUTHS_AT_A_TIME: i64 = 64;
 
-/// A loss's four weighted terms, as scalars with gradients.
-#[derive(Debug)]
-pub struct Terms {
-    /// Positives' boxes.
-    pub boxes: Tensor,
-    /// Positives' objectness.
-    pub object: Tensor,
-    /// Negatives' objectness.
-    pub no_object: Tensor,
-    /// Positives' classes.
-    pub classes: Tensor,
-}
-
-impl Terms {
-    /// The terms' names, in order.
-    pub const NAMES: [&str; 4] = ["box", "object", "no_object", "class"];
-
-    /// The terms in order, as `[4]`.
-    pub fn stacked(&self) -> Result<Tensor> {
-        Ok(Tensor::f_stack(&[&self.boxes, &self.object, &self.no_object, &self.classes], 0)?)
-    }
-
-    /// Their sum: the scalar to minimise.
-    pub fn total(&self) -> Result<Tensor> {
-        Ok(self.stacked()?.f_sum(None)?)
-    }
-}
+const TERM_NAMES: [&str; 4] = ["box", "object", "no_object", "class"];
 
 /// The loss of a network with the given heads. It works with any tch network.
 pub struct Loss {
@@ -60,13 +39,13 @@ pub struct Loss {
 impl Loss {
     /// A loss for outputs on `device`, one for each of `levels`.
     pub fn new(levels: Vec<Level>, settings: LossSettings, device: Device) -> Result<Self> {
-        check_fit(&levels, &settings).map_err(Error::UnfitLoss)?;
-        let capacity = Capacity::new(device.is_cuda());
+        let family = Family::of(&levels)?;
+        family.check_fit(&levels[0].head, &settings)?;
         Ok(Self {
-            slots: Slots::new(levels, device)?,
+            slots: Slots::new(levels, family, device)?,
             settings,
             class_weights: Vec::new(),
-            capacity,
+            capacity: Capacity::new(device.is_cuda()),
             device,
         })
     }
@@ -74,6 +53,14 @@ impl Loss {
     /// Multiplies each positive's terms by its class's entry in `weights`, or by 1 if it has none.
     pub fn with_class_weights(self, weights: Vec<f32>) -> Self {
         Self { class_weights: weights, ..self }
+    }
+
+    /// The names of its [`Terms`], in order: `box` and `object` for positives' boxes and
+    /// objectness, `no_object` for negatives' objectness, and `class` for positives' classes.
+    pub fn term_names(&self) -> &'static [&'static str] {
+        match self.slots.family {
+            Family::Anchored | Family::Cellwise => &TERM_NAMES,
+        }
     }
 
     /// Assigns a batch's `truths`, a list for each picture in input pixels. Empty boxes are
@@ -85,9 +72,8 @@ impl Loss {
         ignored: &[Vec<Rect>],
         images_seen: u64,
     ) -> Result<Targets> {
-        let host = self.host_targets(truths, ignored, images_seen)?.into_tensors();
-        let moved = host.iter().map(|tensor| Ok(tensor.f_to_device(self.device)?));
-        Ok(Targets::from_tensors(&moved.collect::<Result<Vec<_>>>()?))
+        let host = self.host_targets(truths, ignored, images_seen)?;
+        host.map(&|tensor| Ok(tensor.f_to_device(self.device)?))
     }
 
     pub(crate) fn host_targets(
@@ -96,109 +82,103 @@ impl Loss {
         ignored: &[Vec<Rect>],
         images_seen: u64,
     ) -> Result<Targets> {
-        Targets::new(
-            &self.slots,
-            &self.settings,
-            &self.class_weights,
-            &mut self.capacity,
-            (truths, ignored),
-            images_seen,
-        )
+        let Self { slots, settings, class_weights, capacity, .. } = self;
+        Targets::new(slots, settings, class_weights, capacity, truths, ignored, images_seen)
     }
 
     /// The terms for raw `outputs`, each `[batch, channels, rows, cols]`. They are computed in f32,
     /// or in f64 for outputs of that type, and nothing is read back from the device.
     pub fn terms(&self, outputs: &[Tensor], targets: &Targets) -> Result<Terms> {
-        let (settings, batch) = (&self.settings, targets.counted.size()[0]);
+        let settings = &self.settings;
+        let batch = targets.counted.size()[0];
         let all = self.slots.gather(outputs, batch)?;
-        let kind = if all.kind() == Kind::Double { Kind::Double } else { Kind::Float };
-        let all = all.f_flatten(0, 1)?;
-        let rows = targets.rows.f_to_kind(kind)?;
-        let (location, truth) = (rows.f_narrow(1, 0, 4)?, Boxes::new(&rows.f_narrow(1, 4, 4)?)?);
-        let (box_weight, weight, is_real) =
-            (rows.f_select(1, 8)?, rows.f_select(1, 9)?, rows.f_select(1, 10)?);
+        let kind = all.kind;
+        let truth = Boxes::new(&targets.boxes.f_to_kind(kind)?)?;
+        let location = targets.locations.f_to_kind(kind)?;
+        let weight = targets.weights.f_to_kind(kind)?;
 
-        let which = match self.slots.is_cellwise() {
-            true => self.responsible(
-                &all.f_detach()?.f_to_kind(kind)?,
-                &targets.slots,
-                &truth,
-                &location,
-            )?,
-            false => targets.slots.shallow_clone(),
+        let positive_slots = match self.slots.family {
+            Family::Anchored => targets.slots.shallow_clone(),
+            Family::Cellwise => self.responsible(&all, &targets.slots, &truth, &location)?,
         };
-        let positives = all.f_index_select(0, &which)?.f_to_kind(kind)?;
-        let raw_box = positives.f_narrow(1, 0, 4)?;
-        let predicted = self.slots.decode(&raw_box, Some(&which))?;
+        let positives = all.select(&positive_slots)?;
+        let raw_boxes = positives.boxes()?;
+        let predicted = self.slots.decode(&raw_boxes, Some(&positive_slots))?;
         let iou = predicted.iou(&truth)?;
-        let mut boxes = match settings.boxes {
-            BoxLoss::Squared => {
-                row_sums(&self.slots.locations(&raw_box)?.f_sub(&location)?.f_square()?)?
-            }
-            BoxLoss::CrossEntropy => {
-                let center =
-                    cross_entropy(&raw_box.f_narrow(1, 0, 2)?, &location.f_narrow(1, 0, 2)?)?;
-                let size = raw_box.f_sub(&location)?.f_narrow(1, 2, 2)?.f_square()?;
-                row_sums(&center.f_add(&size.f_mul_scalar(0.5)?)?)?
-            }
+        let box_errors = match settings.boxes {
+            BoxLoss::Squared => squared_distance(&self.slots.locations(&raw_boxes)?, &location)?,
+            BoxLoss::CrossEntropy => yolov3_box_errors(&raw_boxes, &location)?,
             BoxLoss::Ciou => predicted.ciou_penalty(&truth, &iou)?.f_sub(&iou)?.f_add_scalar(1)?,
-        }
-        .f_dot(&box_weight)?
-        .f_mul_scalar(settings.box_weight)?;
+        };
+        let box_weights = targets.box_weights.f_to_kind(kind)?;
+        let mut boxes = box_errors.f_dot(&box_weights)?.f_mul_scalar(settings.box_weight)?;
 
         let goal = if settings.iou_as_objectness { iou.f_detach()? } else { iou.f_ones_like()? };
-        let object = self.objectness(&positives.f_select(1, 4)?, &goal)?.f_dot(&weight)?;
-        let classes =
-            self.classes(&positives.f_slice(1, 5, None, 1)?, &rows.f_slice(1, 11, None, 1)?)?;
+        let object = self.objectness_errors(&positives.objectness()?, &goal)?.f_dot(&weight)?;
+        let class_goals = targets.classes.f_to_kind(kind)?;
+        let classes = self.class_errors(&positives.classes()?, &class_goals)?.f_dot(&weight)?;
 
-        let logits = all.f_select(1, 4)?.f_to_kind(kind)?;
-        let is_other = logits.f_ones_like()?.f_index_add(0, &which, &is_real.f_neg()?)?;
-        let mut is_negative = is_other.f_mul(&targets.counted.f_view(-1)?)?;
-        let every_box = || all.f_narrow(1, 0, 4)?.f_to_kind(kind);
+        let objectness = all.objectness()?;
+        let is_real = targets.is_real.f_to_kind(kind)?;
+        let not_positive =
+            objectness.f_ones_like()?.f_index_add(0, &positive_slots, &is_real.f_neg()?)?;
+        let mut is_negative = not_positive.f_mul(&targets.counted.f_view(-1)?)?;
         if settings.ignore_iou < 1.0 {
-            let raw = every_box()?.f_detach()?.f_reshape([batch, -1, 4])?;
+            let raw = all.boxes()?.f_detach()?.f_reshape([batch, -1, 4])?;
             is_negative = is_negative.f_mul(&self.is_far(&raw, &targets.truths)?.f_view(-1)?)?;
         }
-        let no_object = self.objectness(&logits, &logits.f_zeros_like()?)?.f_dot(&is_negative)?;
+        let no_object = self
+            .objectness_errors(&objectness, &objectness.f_zeros_like()?)?
+            .f_dot(&is_negative)?;
         if settings.anchor_pull_images > 0 {
-            // All-zero outputs give the anchor in the middle of its cell.
-            let (raw, slots) = (every_box()?, &self.slots);
-            let offsets = slots.locations(&raw)?.f_sub(&slots.locations(&raw.f_zeros_like()?)?)?;
-            let pull = row_sums(&offsets.f_square()?)?.f_dot(&is_other)?;
-            boxes = boxes.f_add(&pull.f_mul(&targets.pull.f_squeeze()?)?)?;
+            let pull = self.distance_from_anchors(&all.boxes()?)?.f_dot(&not_positive)?;
+            boxes = boxes.f_add(&pull.f_mul(&targets.anchor_pull.f_squeeze()?)?)?;
         }
 
-        let class_count =
-            if settings.scale_with_classes { self.slots.levels[0].head.classes } else { 1 };
-        let class_weight = settings.class_weight * (class_count as f64 / 10.0).clamp(1.0, 8.0);
         let mean = |sum: Tensor, weight: f64| sum.f_mul_scalar(weight / batch as f64);
-        Ok(Terms {
-            boxes: mean(boxes, 1.0)?,
-            object: mean(object, settings.object_weight)?,
-            no_object: mean(no_object, settings.no_object_weight)?,
-            classes: mean(classes.f_dot(&weight)?, class_weight)?,
-        })
+        let values = vec![
+            mean(boxes, 1.0)?,
+            mean(object, settings.object_weight)?,
+            mean(no_object, settings.no_object_weight)?,
+            mean(classes, self.class_weight())?,
+        ];
+        Ok(Terms::new(self.term_names(), values))
     }
 
-    /// For each cell whose first slot is in `first`, the slot whose box has the highest IoU with
-    /// the truth; if none touches it, the one whose location is nearest.
+    fn class_weight(&self) -> f64 {
+        if !self.settings.scale_with_classes {
+            return self.settings.class_weight;
+        }
+        self.settings.class_weight * (self.slots.head().classes as f64 / 10.0).clamp(1.0, 8.0)
+    }
+
+    /// [`Predictions::responsible`](gridsight_encoding::Predictions::responsible) on tensors, for
+    /// each cell whose first slot is in `first`.
     fn responsible(
         &self,
-        all: &Tensor,
+        all: &Outputs,
         first: &Tensor,
         truth: &Boxes,
         location: &Tensor,
     ) -> Result<Tensor> {
-        let boxes = self.slots.levels[0].head.boxes_per_cell() as i64;
+        let boxes = self.slots.head().boxes_per_cell() as i64;
         let candidates =
             first.f_unsqueeze(1)?.f_add(&Tensor::f_arange(boxes, (Kind::Int64, self.device))?)?;
-        let raw = all.f_narrow(1, 0, 4)?.f_index(&[Some(&candidates)])?;
+        let raw = all.boxes()?.f_detach()?.f_index(&[Some(&candidates)])?;
         let iou = self.slots.decode(&raw, Some(&candidates))?.iou(&truth.unsqueeze(1)?)?;
-        let distance = row_sums(&raw.f_sub(&location.f_unsqueeze(1)?)?.f_square()?)?;
-        Ok(first
-            .f_add(&iou.f_where_self(&iou.f_gt(0)?, &distance.f_neg()?)?.f_argmax(1, false)?)?)
+        let distance = squared_distance(&raw, &location.f_unsqueeze(1)?)?;
+        // Any overlap beats every distance, which counts as negative.
+        let merit = iou.f_where_self(&iou.f_gt(0)?, &distance.f_neg()?)?;
+        Ok(first.f_add(&merit.f_argmax(1, false)?)?)
     }
 
+    /// The squared distance of each raw box from its anchor in the middle of its cell.
+    fn distance_from_anchors(&self, raw: &Tensor) -> Result<Tensor> {
+        let anchors = self.slots.locations(&raw.f_zeros_like()?)?;
+        squared_distance(&self.slots.locations(raw)?, &anchors)
+    }
+
+    /// The opposite of [`Predictions::ignored`](gridsight_encoding::Predictions::ignored), as
     /// `[batch, slots]`: whether no truth's IoU with the predicted box is above the threshold.
     fn is_far(&self, raw: &Tensor, truths: &Tensor) -> Result<Tensor> {
         let predicted = self.slots.decode(raw, None)?.unsqueeze(1)?;
@@ -210,17 +190,17 @@ impl Loss {
         Ok(best.f_le(f64::from(self.settings.ignore_iou))?)
     }
 
-    fn objectness(&self, raw: &Tensor, goal: &Tensor) -> Result<Tensor> {
-        Ok(match self.settings.objectness {
-            Penalty::CrossEntropy => cross_entropy(raw, goal)?,
-            Penalty::Squared if self.slots.is_cellwise() => raw.f_sub(goal)?.f_square()?,
-            Penalty::Squared => raw.f_sigmoid()?.f_sub(goal)?.f_square()?,
+    fn objectness_errors(&self, raw: &Tensor, goal: &Tensor) -> Result<Tensor> {
+        Ok(match (self.settings.objectness, self.slots.family) {
+            (Penalty::CrossEntropy, _) => cross_entropy(raw, goal)?,
+            (Penalty::Squared, Family::Cellwise) => raw.f_sub(goal)?.f_square()?,
+            (Penalty::Squared, Family::Anchored) => raw.f_sigmoid()?.f_sub(goal)?.f_square()?,
         })
     }
 
-    fn classes(&self, raw: &Tensor, goal: &Tensor) -> Result<Tensor> {
+    fn class_errors(&self, raw: &Tensor, goal: &Tensor) -> Result<Tensor> {
         let squared = |probability: &Tensor| probability.f_sub(goal)?.f_square();
-        row_sums(&match (self.settings.classes, self.slots.levels[0].head.class_activation) {
+        row_sums(&match (self.settings.classes, self.slots.head().class_activation) {
             (Penalty::CrossEntropy, ClassActivation::Softmax) => {
                 raw.f_log_softmax(1, None)?.f_mul(goal)?.f_neg()?
             }
@@ -240,33 +220,13 @@ fn cross_entropy(logits: &Tensor, goal: &Tensor) -> Result<Tensor> {
     Ok(logits.f_binary_cross_entropy_with_logits::<&Tensor>(goal, None, None, Reduction::None)?)
 }
 
-fn check_fit(levels: &[Level], settings: &LossSettings) -> std::result::Result<(), &'static str> {
-    let Level { head: first, .. } = levels.first().ok_or("there is no head")?;
-    let cellwise = matches!(first.layout, Layout::Cellwise { .. });
-    for Level { head, grid } in levels {
-        if (head.classes, head.class_activation) != (first.classes, first.class_activation) {
-            return Err("the heads differ in their classes or their class activation");
-        }
-        if grid.rows * grid.cols * head.boxes_per_cell() == 0 {
-            return Err("a head predicts no boxes");
-        }
-        let is_v1 = [
-            matches!(head.layout, Layout::Cellwise { .. }),
-            matches!(head.coding, BoxCoding::Direct { .. }),
-        ];
-        if is_v1 != [cellwise; 2] || (cellwise && levels.len() > 1) {
-            return Err("a YOLOv1 head must be the only one, with YOLOv1's box coding");
-        }
-    }
-    let needs_logits =
-        settings.boxes == BoxLoss::CrossEntropy || settings.objectness == Penalty::CrossEntropy;
-    if cellwise && (needs_logits || settings.anchor_pull_images > 0) {
-        return Err("a YOLOv1 head has neither logits nor anchors; use the v1 recipe");
-    }
-    if first.class_activation == ClassActivation::Identity
-        && settings.classes == Penalty::CrossEntropy
-    {
-        return Err("its class outputs are not logits, so they need the squared loss");
-    }
-    Ok(())
+fn squared_distance(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    row_sums(&a.f_sub(b)?.f_square()?)
+}
+
+/// Cross-entropy on tx and ty, and half the squared error on tw and th.
+fn yolov3_box_errors(raw: &Tensor, location: &Tensor) -> Result<Tensor> {
+    let center = cross_entropy(&raw.f_narrow(1, 0, 2)?, &location.f_narrow(1, 0, 2)?)?;
+    let size = raw.f_sub(location)?.f_narrow(1, 2, 2)?.f_square()?;
+    row_sums(&center.f_add(&size.f_mul_scalar(0.5)?)?)
 }

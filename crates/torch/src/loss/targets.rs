@@ -4,10 +4,12 @@ use gridsight_encoding::{Level, Slot, assign};
 use gridsight_geometry::{Rect, Truth};
 use gridsight_recipe::LossSettings;
 use tch::Tensor;
+use tch::kind::Element;
 
 use super::slots::Slots;
 use crate::error::{Error, Result};
-use crate::transfer::dims;
+use crate::replay::Inputs;
+use crate::transfer::{dims, filled};
 
 /// The weight of YOLOv2's pull toward the anchors: Darknet's 0.01, on half the squared error.
 const ANCHOR_PULL: f32 = 0.005;
@@ -18,37 +20,135 @@ const USUAL_SLOTS: f32 = 4.0;
 pub struct Targets {
     /// `[positives]`: each one's slot, counting on through the batch.
     pub(super) slots: Tensor,
-    /// `[positives, 11 + classes]`: location, box, the box term's weight, the other terms' weight,
-    /// 1 unless it is padding, and classes.
-    pub(super) rows: Tensor,
+    /// `[positives, 4]`: the location that it should predict.
+    pub(super) locations: Tensor,
+    /// `[positives, 4]`: its truth's centre and size in pixels.
+    pub(super) boxes: Tensor,
+    /// `[positives, classes]`: 1 for each class that it should predict.
+    pub(super) classes: Tensor,
+    /// `[positives]`: the weight of its box term.
+    pub(super) box_weights: Tensor,
+    /// `[positives]`: the weight of its other terms.
+    pub(super) weights: Tensor,
+    /// `[positives]`: 1, or 0 for padding.
+    pub(super) is_real: Tensor,
     /// `[batch, slots]`: 0 for a slot in an ignored region, else 1.
     pub(super) counted: Tensor,
-    /// `[batch, truths, 4]`, for the ignore rule. Padding has no size.
+    /// `[batch, truths, 4]`: centres and sizes, for the ignore rule. Padding has no size.
     pub(super) truths: Tensor,
     /// `[1]`: the weight of the pull toward the anchors.
-    pub(super) pull: Tensor,
+    pub(super) anchor_pull: Tensor,
 }
 
-/// How many rows targets have. A CUDA graph needs shapes that seldom change, so there they are
-/// padded to a power of two that never shrinks.
+impl Inputs for Targets {
+    fn tensors(&self) -> Vec<&Tensor> {
+        let Self {
+            slots,
+            locations,
+            boxes,
+            classes,
+            box_weights,
+            weights,
+            is_real,
+            counted,
+            truths,
+            anchor_pull,
+        } = self;
+        vec![
+            slots,
+            locations,
+            boxes,
+            classes,
+            box_weights,
+            weights,
+            is_real,
+            counted,
+            truths,
+            anchor_pull,
+        ]
+    }
+
+    fn map(&self, change: &dyn Fn(&Tensor) -> Result<Tensor>) -> Result<Self> {
+        Ok(Self {
+            slots: change(&self.slots)?,
+            locations: change(&self.locations)?,
+            boxes: change(&self.boxes)?,
+            classes: change(&self.classes)?,
+            box_weights: change(&self.box_weights)?,
+            weights: change(&self.weights)?,
+            is_real: change(&self.is_real)?,
+            counted: change(&self.counted)?,
+            truths: change(&self.truths)?,
+            anchor_pull: change(&self.anchor_pull)?,
+        })
+    }
+}
+
+/// How many positives, and truths in a picture, targets have room for.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Capacity {
-    pub(super) lasting: bool,
+    /// Whether each is a power of two that never shrinks. A CUDA graph needs shapes that hold.
+    is_steady: bool,
     positives: usize,
     truths: usize,
 }
 
 impl Capacity {
-    pub(super) fn new(lasting: bool) -> Self {
-        Self { lasting, ..Self::default() }
+    pub(super) fn new(is_steady: bool) -> Self {
+        Self { is_steady, ..Self::default() }
     }
 
     fn fit(&mut self, positives: usize, truths: usize) {
-        let fit = |held: usize, needed: usize| match self.lasting {
-            true => held.max(needed.next_power_of_two()),
-            false => needed.max(1),
+        let is_steady = self.is_steady;
+        let fit = |held: usize, needed: usize| {
+            if is_steady { held.max(needed.next_power_of_two()) } else { needed.max(1) }
         };
-        (self.positives, self.truths) = (fit(self.positives, positives), fit(self.truths, truths));
+        self.positives = fit(self.positives, positives);
+        self.truths = fit(self.truths, truths);
+    }
+}
+
+/// The positives' part of [`Targets`], before padding.
+#[derive(Default)]
+struct Positives {
+    slots: Vec<i64>,
+    locations: Vec<f32>,
+    boxes: Vec<f32>,
+    classes: Vec<f32>,
+    box_weights: Vec<f32>,
+    weights: Vec<f32>,
+}
+
+impl Positives {
+    fn new(
+        slots: &Slots,
+        settings: &LossSettings,
+        class_weights: &[f32],
+        batch: &[Vec<Truth>],
+    ) -> Self {
+        let mut all = Self::default();
+        for (image, truths) in batch.iter().enumerate() {
+            let positives = assign(&slots.levels, truths, settings.assignment).positives;
+            let mut slots_held = vec![0.0; truths.len()];
+            for positive in &positives {
+                slots_held[positive.truth] += 1.0;
+            }
+            for positive in positives {
+                let balance =
+                    (USUAL_SLOTS / slots_held[positive.truth]).powf(settings.truth_balance);
+                let weight = balance * class_weights.get(positive.classes[0]).unwrap_or(&1.0);
+                let by_size = if settings.favour_small_boxes { positive.weight } else { 1.0 };
+                let slot = image * slots.count() + slots.index(positive.level, positive.slot);
+                let is_set = |class| f32::from(positive.classes.contains(&class));
+                all.slots.push(slot as i64);
+                all.locations.extend(positive.location);
+                all.boxes.extend(center_and_size(truths[positive.truth].rect));
+                all.classes.extend((0..slots.head().classes).map(is_set));
+                all.box_weights.push(weight * by_size);
+                all.weights.push(weight);
+            }
+        }
+        all
     }
 }
 
@@ -59,76 +159,61 @@ impl Targets {
         settings: &LossSettings,
         class_weights: &[f32],
         capacity: &mut Capacity,
-        (truths, ignored): (&[Vec<Truth>], &[Vec<Rect>]),
+        truths: &[Vec<Truth>],
+        ignored: &[Vec<Rect>],
         images_seen: u64,
     ) -> Result<Self> {
-        let (batch, classes) = (truths.len(), slots.levels[0].head.classes);
+        let batch = truths.len();
+        let classes = slots.head().classes;
         if let Some(truth) = truths.iter().flatten().find(|truth| truth.class_id >= classes) {
             return Err(Error::UnknownClass { class_id: truth.class_id, classes });
         }
-        let (mut indices, mut rows) = (Vec::new(), Vec::new());
-        for (image, truths) in truths.iter().enumerate() {
-            let positives = assign(&slots.levels, truths, settings.assignment).positives;
-            let mut held = vec![0.0; truths.len()];
-            positives.iter().for_each(|positive| held[positive.truth] += 1.0);
-            for positive in positives {
-                let weight = (USUAL_SLOTS / held[positive.truth]).powf(settings.truth_balance)
-                    * class_weights.get(positive.classes[0]).unwrap_or(&1.0);
-                let by_size = if settings.favour_small_boxes { positive.weight } else { 1.0 };
-                indices.push(
-                    (image * slots.count() + slots.index(positive.level, positive.slot)) as i64,
-                );
-                rows.extend(positive.location);
-                rows.extend(center_and_size(truths[positive.truth].rect));
-                rows.extend([weight * by_size, weight, 1.0]);
-                rows.extend((0..classes).map(|class| f32::from(positive.classes.contains(&class))));
-            }
-        }
-        let rivals = if settings.ignore_iou < 1.0 { truths } else { &[] };
-        capacity.fit(indices.len(), rivals.iter().map(Vec::len).max().unwrap_or(0));
-        indices.resize(capacity.positives, 0);
-        rows.resize(capacity.positives * (11 + classes), 0.0);
+        let positives = Positives::new(slots, settings, class_weights, truths);
+        let real = positives.slots.len();
+        // Only the ignore rule compares slots with every truth.
+        let truths = if settings.ignore_iou < 1.0 { truths } else { &[] };
+        capacity.fit(real, truths.iter().map(Vec::len).max().unwrap_or(0));
 
         let mut boxes = vec![[0.0; 4]; batch * capacity.truths];
-        for (truths, boxes) in rivals.iter().zip(boxes.chunks_mut(capacity.truths)) {
+        for (truths, boxes) in truths.iter().zip(boxes.chunks_mut(capacity.truths)) {
             let usable = truths.iter().filter(|truth| !truth.rect.is_empty());
-            usable.zip(boxes).for_each(|(truth, row)| *row = center_and_size(truth.rect));
+            for (truth, row) in usable.zip(boxes) {
+                *row = center_and_size(truth.rect);
+            }
         }
-        let mut counted = vec![1.0; batch * slots.count()];
+        let mut counted = filled(1.0, batch * slots.count())?;
         for (regions, counted) in ignored.iter().zip(counted.chunks_mut(slots.count())) {
-            regions.iter().for_each(|&region| discount(slots, region, counted));
+            for &region in regions {
+                discount(slots, region, counted);
+            }
         }
+        let pull = if images_seen < settings.anchor_pull_images { ANCHOR_PULL } else { 0.0 };
 
-        let shaped = |values: &[f32], shape: &[usize]| {
-            Tensor::f_from_slice(values)?.f_view(&dims(shape)[..])
-        };
+        let rows = capacity.positives;
         Ok(Self {
-            slots: Tensor::f_from_slice(&indices)?,
-            rows: shaped(&rows, &[capacity.positives, 11 + classes])?,
-            counted: shaped(&counted, &[batch, slots.count()])?,
-            truths: shaped(boxes.as_flattened(), &[batch, capacity.truths, 4])?,
-            pull: shaped(
-                &[ANCHOR_PULL * f32::from(images_seen < settings.anchor_pull_images)],
-                &[1],
-            )?,
+            slots: padded(positives.slots, &[rows])?,
+            locations: padded(positives.locations, &[rows, 4])?,
+            boxes: padded(positives.boxes, &[rows, 4])?,
+            classes: padded(positives.classes, &[rows, classes])?,
+            box_weights: padded(positives.box_weights, &[rows])?,
+            weights: padded(positives.weights, &[rows])?,
+            is_real: padded(vec![1.0_f32; real], &[rows])?,
+            counted: padded(counted, &[batch, slots.count()])?,
+            truths: padded(boxes.into_flattened(), &[batch, capacity.truths, 4])?,
+            anchor_pull: padded(vec![pull], &[1])?,
         })
-    }
-
-    pub(crate) fn into_tensors(self) -> [Tensor; 5] {
-        [self.slots, self.rows, self.counted, self.truths, self.pull]
-    }
-
-    /// The inverse of [`Self::into_tensors`].
-    pub(crate) fn from_tensors(tensors: &[Tensor]) -> Self {
-        let [slots, rows, counted, truths, pull] =
-            std::array::from_fn(|at| tensors[at].shallow_clone());
-        Self { slots, rows, counted, truths, pull }
     }
 }
 
+/// `values` as a tensor of `shape`, filled up with zeros.
+fn padded<T: Element + Default>(mut values: Vec<T>, shape: &[usize]) -> Result<Tensor> {
+    values.resize(shape.iter().product(), T::default());
+    Ok(Tensor::f_from_slice(&values)?.f_view(&dims(shape)[..])?)
+}
+
 fn center_and_size(rect: Rect) -> [f32; 4] {
-    let ([x, y], size) = (rect.center(), rect.size());
-    [x, y, size.width, size.height]
+    let [x, y] = rect.center();
+    [x, y, rect.width(), rect.height()]
 }
 
 /// Zeroes the slots of each cell whose centre lies in `region`.

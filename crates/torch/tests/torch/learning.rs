@@ -1,13 +1,13 @@
 //! The network's gradients, and the step that follows them.
 
-use gridsight_detect::Precision;
+use gridsight_backend::Precision;
 use gridsight_encoding::Head;
 use gridsight_geometry::{ImageSize, Overlap, Rect, ResizeMode, Size, Truth};
 use gridsight_model::{Activation, Builder, Conv, Model, Op, Pool, Role, Spec};
 use gridsight_torch::tch::Device;
 use gridsight_torch::{
     Algorithm, Compute, Freezing, Group, Learner, LearnerSettings, LossSettings, OptimizerSettings,
-    Outcome,
+    PendingLosses,
 };
 use ndarray::{Array4, ArrayD, s};
 
@@ -70,9 +70,9 @@ pub(crate) fn learner(
 /// Takes one step, and returns the loss before it.
 fn step(learner: &mut Learner, rate: f64) -> f32 {
     let (images, truths) = batch();
-    let outcome = learner.study(images.view(), &truths, &[], 0).unwrap();
+    let losses = learner.forward_backward(images.view(), &truths, &[], 0).unwrap();
     learner.update(&Group::alone(), rate, 0.0).unwrap();
-    Outcome::read_all([&outcome]).unwrap()[0].iter().sum()
+    PendingLosses::read_all([&losses]).unwrap()[0].iter().sum()
 }
 
 fn tensor<'a>(model: &'a Model, node: &str, role: Role) -> &'a ArrayD<f32> {
@@ -162,7 +162,9 @@ fn accumulated_parts_make_the_step_of_the_whole_batch() {
     for _ in 0..2 {
         step(&mut whole, 0.01);
         for n in 0..4 {
-            parts.study(images.slice(s![n..=n, .., .., ..]), &truths[n..=n], &[], 0).unwrap();
+            parts
+                .forward_backward(images.slice(s![n..=n, .., .., ..]), &truths[n..=n], &[], 0)
+                .unwrap();
         }
         parts.update(&Group::alone(), 0.01, 0.0).unwrap();
     }
@@ -179,4 +181,17 @@ fn a_restored_learner_takes_the_same_next_step() {
     second.restore(&first.state().unwrap()).unwrap();
     assert_eq!(first.state().unwrap(), second.state().unwrap());
     assert_eq!(step(&mut first, 0.01), step(&mut second, 0.01));
+}
+
+#[test]
+fn a_step_that_is_not_finite_changes_nothing() {
+    // The stem's outputs overflow f16, so its batch statistics are not numbers.
+    let (spec, mut weights) = model().into_parts();
+    let kernel = weights.get("stem", Role::Weight).unwrap().mapv(|_| 6e4);
+    weights.insert("stem", Role::Weight, kernel);
+    let start = Model::new(spec, weights).unwrap();
+    let mut learner =
+        learner(&start, Algorithm::AdamW, Precision::F16, Freezing::default(), device());
+    assert!(!step(&mut learner, 0.01).is_finite());
+    assert_eq!(learner.model().unwrap().weights(), start.weights());
 }

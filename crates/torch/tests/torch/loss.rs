@@ -175,7 +175,7 @@ fn the_class_term_grows_with_the_number_of_classes_up_to_eight_times() {
         let mut loss = Loss::new(vec![level], settings, device()).unwrap();
         let targets = loss.targets(&truths, &[], 0).unwrap();
         let zeros = Tensor::zeros([1, 5 + classes as i64, 2, 3], (Kind::Double, device()));
-        let found = numbers(&loss.terms(&[zeros], &targets).unwrap().classes)[0];
+        let found = numbers(loss.terms(&[zeros], &targets).unwrap().get("class").unwrap())[0];
         assert!((found - factor * classes as f64 * 2_f64.ln()).abs() < 1e-9, "{classes}: {found}");
     }
 }
@@ -187,7 +187,7 @@ fn the_pull_toward_anchors_ends_after_12800_pictures() {
     let mut loss = Loss::new(levels, settings, device()).unwrap();
     let [before, after] = [12_799, 12_800].map(|seen| {
         let targets = loss.targets(&[vec![]], &[], seen).unwrap();
-        numbers(&loss.terms(&outputs, &targets).unwrap().boxes)[0]
+        numbers(loss.terms(&outputs, &targets).unwrap().get("box").unwrap())[0]
     });
     assert!(before > 0.1 && after == 0.0, "{before} then {after}");
 }

@@ -3,7 +3,8 @@
 use std::net::TcpListener;
 use std::time::Duration;
 
-use gridsight_detect::Precision;
+use gridsight_backend::Precision;
+use gridsight_model::Role;
 use gridsight_torch::tch::{Device, Kind, Tensor};
 use gridsight_torch::{Algorithm, Error, Freezing, Group, Launch};
 use ndarray::s;
@@ -35,22 +36,43 @@ fn on_two_ranks<T: Send>(timeout: u64, work: impl Fn(&Group) -> T + Sync) -> [T;
 }
 
 #[test]
-fn ranks_that_study_different_pictures_hold_the_same_bits() {
+fn ranks_with_different_pictures_hold_the_same_bits_after_every_update() {
     let [first, second] = on_two_ranks(600, |group| {
         let mut learner =
             learner(&model(), Algorithm::AdamW, Precision::Auto, Freezing::default(), Device::Cpu);
         let ((images, truths), own) = (batch(), 2 * group.rank()..2 * group.rank() + 2);
         for _ in 0..3 {
             learner
-                .study(images.slice(s![own.clone(), .., .., ..]), &truths[own.clone()], &[], 0)
+                .forward_backward(
+                    images.slice(s![own.clone(), .., .., ..]),
+                    &truths[own.clone()],
+                    &[],
+                    0,
+                )
                 .unwrap();
             learner.update(group, 0.01, 0.5).unwrap();
         }
-        let apart = learner.state().unwrap();
-        learner.share_statistics(group).unwrap();
-        (apart, learner.state().unwrap())
+        learner.state().unwrap()
     });
-    assert!(first.0 != second.0 && first.1 == second.1);
+    assert_eq!(first, second);
+}
+
+#[test]
+fn running_statistics_are_the_mean_of_the_ranks() {
+    let mean_after_a_step = |group: &Group, part: usize| {
+        let mut learner =
+            learner(&model(), Algorithm::Sgd, Precision::F32, Freezing::default(), Device::Cpu);
+        let (images, truths) = batch();
+        let own = 2 * part..2 * part + 2;
+        let images = images.slice(s![own.clone(), .., .., ..]);
+        learner.forward_backward(images, &truths[own], &[], 0).unwrap();
+        learner.update(group, 0.01, 0.0).unwrap();
+        learner.model().unwrap().weights().get("stem", Role::Mean).unwrap().clone()
+    };
+    let [first, second] = [0, 1].map(|part| mean_after_a_step(&Group::alone(), part));
+    let [shared, _] = on_two_ranks(600, |group| mean_after_a_step(group, group.rank()));
+    assert_ne!(first, second);
+    assert!((shared - (first + second) / 2.0).iter().all(|gap| gap.abs() < 1e-7));
 }
 
 #[test]

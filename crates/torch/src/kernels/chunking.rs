@@ -1,28 +1,31 @@
-//! Going over all of a tensor's values, with numbers that depend on the channel.
+//! Splitting an NHWC tensor into chunks, for arithmetic with numbers that depend on the channel.
+
+use std::mem::MaybeUninit;
 
 use tch::Tensor;
 
-use super::{LEAST_JOB, planes};
+use super::{MIN_JOB_VALUES, to_nchw};
 use crate::bridge::{Number, in_parallel, written};
 use crate::error::Result;
 
-/// A run is several whole pixels, so that even with few channels the inner
-/// loops are long, and a job is many runs.
+/// How a tensor's values are split. Each size is a number of values.
 #[derive(Clone, Copy)]
-pub(super) struct Walk {
+pub(super) struct Chunking {
     channels: usize,
+    /// One inner loop. It is several whole pixels, so that it is long even with few channels.
     run: usize,
+    /// What a thread takes at a time, which is many runs.
     job: usize,
     values: usize,
 }
 
-impl Walk {
-    const MOST_JOBS: usize = 64;
+impl Chunking {
+    const MAX_JOBS: usize = 64;
 
     pub(super) fn new(values: usize, channels: usize) -> Self {
         let suits = |run: &usize| *run >= 256 && run.is_multiple_of(64);
         let run = (1..).map(|pixels| pixels * channels).find(suits).unwrap_or(channels);
-        let jobs = (values / LEAST_JOB).clamp(1, Self::MOST_JOBS).next_power_of_two();
+        let jobs = (values / MIN_JOB_VALUES).clamp(1, Self::MAX_JOBS).next_power_of_two();
         Self { channels, run, job: values.div_ceil(jobs).next_multiple_of(run), values }
     }
 
@@ -37,7 +40,10 @@ impl Walk {
     }
 
     /// Each channel's two sums. `add` is given where a run starts, and its sums so far.
-    pub(super) fn sums(self, add: impl Fn(usize, &mut [f32], &mut [f32]) + Sync) -> [Vec<f64>; 2] {
+    pub(super) fn sums(
+        self,
+        add: impl Fn(usize, &mut [f32], &mut [f32]) + Sync,
+    ) -> Result<[Vec<f64>; 2]> {
         let mut parts = vec![0.0; self.values.div_ceil(self.job) * 2 * self.channels];
         in_parallel(parts.chunks_mut(2 * self.channels).enumerate(), |(job, part)| {
             let mut sums = [vec![0.0; self.run], vec![0.0; self.run]];
@@ -47,32 +53,41 @@ impl Walk {
                 add(start, &mut first[..count], &mut second[..count]);
             }
             for (totals, sums) in part.chunks_mut(self.channels).zip(sums) {
-                fold(totals, &sums);
+                add_rows(totals, &sums);
             }
-        });
+            Ok(())
+        })?;
         let mut totals = vec![0.0; 2 * self.channels];
-        fold(&mut totals, &parts);
+        add_rows(&mut totals, &parts);
         let second = totals.split_off(self.channels);
-        [totals, second]
+        Ok([totals, second])
     }
 
-    /// A tensor shaped as `like`. `write` is given where a run starts, and its values to set.
-    pub(super) fn map<T: Number>(
+    /// A new tensor of the NHWC shape of `like`, as NCHW. `write` is given where a run starts, and
+    /// its values to set.
+    ///
+    /// # Safety
+    /// `write` must initialize all the values that it is given.
+    pub(super) unsafe fn map<T: Number>(
         self,
         like: &Tensor,
-        write: impl Fn(usize, &mut [T]) + Sync,
+        write: impl Fn(usize, &mut [MaybeUninit<T>]) + Sync,
     ) -> Result<Tensor> {
-        planes(written(&like.size(), |all| {
+        let write_all = |all: &mut [MaybeUninit<T>]| {
             in_parallel(all.chunks_mut(self.job).enumerate(), |(job, part)| {
-                let starts = (job * self.job..).step_by(self.run);
-                starts.zip(part.chunks_mut(self.run)).for_each(|(start, run)| write(start, run));
-            });
-        })?)
+                for (index, run) in part.chunks_mut(self.run).enumerate() {
+                    write(job * self.job + index * self.run, run);
+                }
+                Ok(())
+            })
+        };
+        // SAFETY: the runs cover the tensor, and the caller sets each of them.
+        to_nchw(unsafe { written(&like.size(), write_all) }?)
     }
 }
 
 /// Adds each row of `rows` to `totals`.
-fn fold(totals: &mut [f64], rows: &[impl Copy + Into<f64>]) {
+fn add_rows(totals: &mut [f64], rows: &[impl Copy + Into<f64>]) {
     for row in rows.chunks(totals.len()) {
         totals.iter_mut().zip(row).for_each(|(total, &value)| *total += value.into());
     }

@@ -1,10 +1,10 @@
-//! One node of a graph, as a function on tensors.
+//! Turns one node of a graph into a function on tensors.
 
 use gridsight_model::{Activation, Conv, Model, Node, Op, Pool, Role, Shape};
 use tch::Tensor;
 
 use crate::activation::activate;
-use crate::convolution::{Packed, Window, depthwise, unshared};
+use crate::convolution::{Packed, Window, depthwise, locally_connected};
 use crate::device::Compute;
 use crate::error::Result;
 use crate::kernels;
@@ -21,17 +21,17 @@ pub(crate) struct Mode {
     pub(crate) batch_statistics: bool,
 }
 
-/// A node, with the shapes of its first input and of its output.
-pub(crate) struct Site<'a> {
+/// A node that is being bound to tensors, with the shapes of its first input and of its output.
+pub(crate) struct Binding<'a> {
     pub(crate) node: &'a Node,
     pub(crate) input: Shape,
     pub(crate) output: Shape,
     pub(crate) compute: Compute,
 }
 
-impl Site<'_> {
-    /// The node with `weight`, and with the other tensors that `live` gives, all of which learn.
-    pub(crate) fn learning(
+impl Binding<'_> {
+    /// The node with `weight`, and with the other tensors that `live` gives, which training changes.
+    pub(crate) fn trainable(
         &self,
         weight: Tensor,
         live: impl Fn(Role) -> Option<Tensor>,
@@ -43,18 +43,18 @@ impl Site<'_> {
         else {
             return Ok(self.activated(op));
         };
-        let (norm, activation) =
-            (Norm { scale, shift, mean, variance, epsilon: norm.epsilon }, self.node.activation);
+        let norm = Norm { scale, shift, mean, variance, epsilon: norm.epsilon };
+        let activation = self.node.activation;
         Ok(Box::new(move |x, mode| norm.apply(&op(x, mode)?, activation, mode.batch_statistics)))
     }
 
-    /// The node with a copy of `model`'s tensors, if it has any.
-    pub(crate) fn fixed(&self, model: &Model, batch: usize) -> Result<Function> {
+    /// The node with a copy of `model`'s tensors, if it has any, and with batch norm folded in.
+    pub(crate) fn frozen(&self, model: &Model, batch: usize) -> Result<Function> {
         let Some((weight, bias)) = model.folded_node(&self.node.name) else {
             return Ok(self.activated(self.op(Tensor::new(), None)?));
         };
-        let (weight, bias) =
-            (self.place(tensor(weight.view())?)?, self.place(tensor(bias.view())?)?);
+        let weight = self.upload(tensor(weight.view())?)?;
+        let bias = self.upload(tensor(bias.view())?)?;
         let Op::Conv(conv) = self.node.op else {
             return Ok(self.activated(self.op(weight, Some(bias))?));
         };
@@ -62,11 +62,12 @@ impl Site<'_> {
             return Ok(self.activated(self.op(channels_last(&weight)?, Some(bias))?));
         }
         let packed =
-            Packed::new(conv.into(), [weight, bias], self.node.activation, batch, self.input)?;
+            Packed::new(conv.into(), weight, bias, self.node.activation, batch, self.input)?;
         Ok(Box::new(move |x, _| packed.convolve(x[0])))
     }
 
-    fn place(&self, tensor: Tensor) -> Result<Tensor> {
+    /// `tensor` on the device, in the activations' precision.
+    fn upload(&self, tensor: Tensor) -> Result<Tensor> {
         Ok(tensor.f_to_device(self.compute.device)?.f_to_kind(self.compute.kind)?)
     }
 
@@ -107,12 +108,17 @@ impl Site<'_> {
             }
             Op::Local { size, stride, padding, .. } => Box::new(move |x, _| {
                 let window = [size, stride, padding].map(|pixels| pixels as i64);
-                channels_last(&unshared(x[0], &weight, &bias()?.unwrap_or_default(), window)?)
+                channels_last(&locally_connected(
+                    x[0],
+                    &weight,
+                    &bias()?.unwrap_or_default(),
+                    window,
+                )?)
             }),
             Op::Dense { .. } => dense(weight, bias, channels),
             Op::MaxPool(pool) => self.max_pool(pool),
             Op::GlobalMean => Box::new(|x, _| {
-                // Over this view the gradient has its channels last too, and adds to others quickly.
+                // As NHWC, so that the gradient is NHWC too, and adds to others quickly.
                 let means = x[0].f_permute([0, 2, 3, 1])?.f_mean_dim(&[1, 2][..], true, None)?;
                 Ok(means.f_permute([0, 3, 1, 2])?)
             }),
@@ -146,13 +152,14 @@ impl Site<'_> {
     }
 
     fn input_scaling(&self, mean: [f32; 3], std: [f32; 3]) -> Result<Function> {
-        let (compute, kind) = (self.compute, self.compute.kind);
+        let compute = self.compute;
+        let kind = compute.kind;
         let scale = std.map(|std| 1.0 / (255.0 * std));
         let shift = [0, 1, 2].map(|channel| -mean[channel] / std[channel]);
-        let [scales, shifts] = [scale, shift].map(|it| self.place(Tensor::f_from_slice(&it)?));
-        let (scales, shifts) = (scales?, shifts?);
+        let scales = self.upload(Tensor::f_from_slice(&scale)?)?;
+        let shifts = self.upload(Tensor::f_from_slice(&shift)?)?;
         Ok(Box::new(move |x, _| {
-            if kernels::suit(compute) && kernels::are_bytes(x[0]) {
+            if kernels::run_on(compute) && kernels::are_bytes(x[0]) {
                 return kernels::scale_bytes(x[0], scale, shift, kind);
             }
             Ok(shifts.f_addcmul(&x[0].f_to_kind(kind)?, &scales)?.f_permute([0, 3, 1, 2])?)
@@ -160,23 +167,22 @@ impl Site<'_> {
     }
 
     fn max_pool(&self, pool: Pool) -> Function {
-        let (size, before) = (pool.size as i64, pool.pad_before as i64);
+        let size = pool.size as i64;
+        let before = pool.pad_before as i64;
         let stride = pool.stride.map(|stride| stride as i64);
         // The padding that the last window really reaches into, below and to the right.
-        let [below, right] = [
-            (self.input.rows, self.output.rows, stride[0]),
-            (self.input.cols, self.output.cols, stride[1]),
-        ]
-        .map(|(input, output, stride)| {
+        let overhang = |input: usize, output: usize, stride: i64| {
             ((output as i64 - 1) * stride + size - input as i64 - before).max(0)
-        });
+        };
+        let below = overhang(self.input.rows, self.output.rows, stride[0]);
+        let right = overhang(self.input.cols, self.output.cols, stride[1]);
         // libtorch pads both sides alike, by at most half a window.
         let symmetric =
             pool.pad_before <= pool.pad_after && below.max(right) <= before && before <= size / 2;
-        let halves = (size, stride, [before, below, right]) == (2, [2; 2], [0; 3]);
+        let is_2x2 = size == 2 && stride == [2, 2] && [before, below, right] == [0; 3];
         Box::new(move |x, _| {
-            Ok(if halves && kernels::can_halve(x[0]) {
-                kernels::halve(x[0])?
+            Ok(if is_2x2 && kernels::can_pool_2x2(x[0]) {
+                kernels::max_pool_2x2(x[0])?
             } else if symmetric {
                 x[0].f_max_pool2d([size; 2], stride, [before; 2], [1; 2], false)?
             } else {
