@@ -40,6 +40,7 @@ impl Family {
                 BoxCoding::Exponential { .. } | BoxCoding::Squared { .. },
             ) => Ok(Self::Anchored),
             (Layout::Cellwise { .. }, BoxCoding::Direct { .. }) => Ok(Self::Cellwise),
+            (Layout::AnchorFree { .. }, _) => Err(Error::AnchorFree),
             (Layout::Anchored { .. } | Layout::Cellwise { .. }, _) => {
                 Err(Error::UnfitLoss("a head's box coding does not go with its layout"))
             }

@@ -6,7 +6,6 @@
 use std::ops::Range;
 
 use gridsight_encoding::{BoxCoding, Field, Head, Level, MAX_EXPONENT, Slot};
-use gridsight_geometry::Size;
 use tch::{Device, Kind, Tensor};
 
 use super::boxes::Boxes;
@@ -101,20 +100,17 @@ fn slots_of(Level { head, grid }: &Level) -> impl Iterator<Item = Slot> {
 }
 
 impl Coding {
-    fn new(levels: &[Level], family: Family, device: Device) -> Result<Self> {
+    fn new(levels: &[Level], device: Device) -> Result<Self> {
         let [mut origin, mut range, mut prior] = [const { Vec::new() }; 3];
         let mut is_squared = Vec::new();
         for level @ Level { head, grid } in levels {
-            let cell = grid.cell();
+            let cell = head.cell(*grid);
             let scale = head.coding.scale_xy();
             let start = |index: usize| index as f32 - (scale - 1.0) / 2.0;
             let squares =
                 matches!(head.coding, BoxCoding::Squared { .. } | BoxCoding::Direct { sqrt: true });
             for slot in slots_of(level) {
-                let size = match family {
-                    Family::Anchored => head.anchors()[slot.anchor],
-                    Family::Cellwise => Size::from(grid.input),
-                };
+                let size = head.prior(*grid, slot);
                 origin.extend([start(slot.col) * cell.width, start(slot.row) * cell.height]);
                 range.extend([scale * cell.width, scale * cell.height]);
                 prior.extend([size.width, size.height]);
@@ -156,7 +152,7 @@ impl Slots {
             }
         }
         let channels = Tensor::f_from_slice(&channels)?.f_to_device(device)?;
-        let coding = Coding::new(&levels, family, device)?;
+        let coding = Coding::new(&levels, device)?;
         Ok(Self { levels, family, starts, coding, channels })
     }
 

@@ -1,6 +1,6 @@
 //! Each loss and its gradient.
 
-use gridsight_encoding::{Assignment, BoxCoding, ClassActivation, Level};
+use gridsight_encoding::{Assignment, BoxCoding, ClassActivation, Grid, Head, Level};
 use gridsight_geometry::{ImageSize, Rect, Size, Truth};
 use gridsight_torch::tch::{Kind, Tensor};
 use gridsight_torch::{Error, Loss, LossSettings, Penalty};
@@ -218,6 +218,9 @@ fn wild_outputs_and_empty_boxes_give_a_finite_loss_and_gradient() {
 fn what_does_not_fit_is_an_error() {
     let v1 = || vec![Level::v1(INPUT, 2, 2, CLASSES)];
     assert!(matches!(Loss::new(v1(), LossSettings::V3, device()), Err(Error::UnfitLoss(_))));
+    let anchor_free = Level { head: Head::yolox(32, CLASSES), grid: Grid::with_stride(INPUT, 32) };
+    let refusal = Loss::new(vec![anchor_free], LossSettings::V4, device());
+    assert!(matches!(refusal, Err(Error::AnchorFree)));
     let mut loss = Loss::new(v1(), LossSettings::V1, device()).unwrap();
     let stranger = [vec![Truth { class_id: 3, rect: Rect::new(0.0, 0.0, 9.0, 9.0) }]];
     assert!(matches!(

@@ -61,6 +61,7 @@ fn fields(Level { head, grid }: &Level, output: &[f64], slot: Slot) -> Vec<f64> 
         (grid.rows * grid.cols, slot.row * grid.cols + slot.col, head.classes);
     let position = |field: usize| match head.layout {
         Layout::Anchored { .. } => (slot.anchor * (5 + classes) + field) * cells + cell,
+        Layout::AnchorFree { .. } => unreachable!("the loss refuses it"),
         Layout::Cellwise { boxes, .. } => match field {
             0..4 => cells * (classes + boxes) + (cell * boxes + slot.anchor) * 4 + field,
             4 => cells * classes + cell * boxes + slot.anchor,
@@ -83,6 +84,7 @@ fn decode(Level { head, grid }: &Level, raw: &[f64], slot: Slot) -> Centered {
                 (offset(scale_xy), anchor() * (2.0 * sigmoid(side)).powi(2))
             }
             BoxCoding::Direct { sqrt } => (t, input[axis] * if sqrt { side * side } else { side }),
+            BoxCoding::Offsets | BoxCoding::Distances { .. } => unreachable!("the loss refuses it"),
         };
         (([slot.col, slot.row][axis] as f64 + offset) * input[axis] / cells[axis] as f64, side)
     });

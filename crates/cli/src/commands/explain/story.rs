@@ -115,6 +115,8 @@ impl Story<'_> {
             }
             BoxCoding::Direct { sqrt: true } => ["x", "y", "√w", "√h"],
             BoxCoding::Direct { sqrt: false } => ["x", "y", "w", "h"],
+            BoxCoding::Offsets => ["tx", "ty", "tw", "th"],
+            BoxCoding::Distances { .. } => ["left", "top", "right", "bottom"],
         };
         let [x, y, width, height] =
             [0, 1, 2, 3].map(|at| format!("{} {:.3}", names[at], location[at]));

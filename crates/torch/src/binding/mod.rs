@@ -1,8 +1,13 @@
 //! Turns one node of a graph into a function on tensors.
 
+mod attention;
+#[cfg(test)]
+mod tests;
+
 use gridsight_model::{Activation, Conv, Model, Node, Op, Pool, Role, Shape};
 use tch::Tensor;
 
+use self::attention::attend;
 use crate::activation::activate;
 use crate::convolution::{Packed, Window, depthwise, locally_connected};
 use crate::device::Compute;
@@ -72,8 +77,12 @@ impl Binding<'_> {
     }
 
     fn activated(&self, function: Function) -> Function {
-        // These may return their input's own memory, which an activation must not overwrite.
-        let shares = matches!(self.node.op, Op::Slice { .. } | Op::Dropout { .. });
+        // These may return memory that their input or their backward pass still needs, which an
+        // activation must not overwrite.
+        let shares = matches!(
+            self.node.op,
+            Op::Slice { .. } | Op::Shuffle { .. } | Op::Attention(_) | Op::Dropout { .. }
+        );
         match self.node.activation {
             Activation::Linear => function,
             activation if shares => {
@@ -117,6 +126,16 @@ impl Binding<'_> {
             }),
             Op::Dense { .. } => dense(weight, bias, channels),
             Op::MaxPool(pool) => self.max_pool(pool),
+            Op::AveragePool { size, stride } => Box::new(move |x, _| {
+                Ok(x[0].f_avg_pool2d(
+                    [size as i64; 2],
+                    [stride as i64; 2],
+                    [0; 2],
+                    false,
+                    true,
+                    None,
+                )?)
+            }),
             Op::GlobalMean => Box::new(|x, _| {
                 // As NHWC, so that the gradient is NHWC too, and adds to others quickly.
                 let means = x[0].f_permute([0, 2, 3, 1])?.f_mean_dim(&[1, 2][..], true, None)?;
@@ -129,6 +148,8 @@ impl Binding<'_> {
             Op::Slice { start, .. } => {
                 Box::new(move |x, _| channels_last(&x[0].f_narrow(1, start as i64, channels)?))
             }
+            Op::Shuffle { groups } => Box::new(move |x, _| shuffle(x[0], groups as i64)),
+            Op::Attention(attention) => Box::new(move |x, _| attend(x[0], attention)),
             Op::Add => Box::new(|x, _| Ok(x[0].f_add(x[1])?)),
             Op::Multiply => Box::new(|x, _| Ok(x[0].f_mul(x[1])?)),
             Op::Scale { factor } => Box::new(move |x, _| Ok(x[0].f_mul_scalar(f64::from(factor))?)),
@@ -203,6 +224,11 @@ fn dense(
         let products = x[0].f_flatten(1, -1)?.f_linear(&weight.f_flatten(1, -1)?, bias()?)?;
         Ok(products.f_view([-1, outputs, 1, 1])?)
     })
+}
+
+fn shuffle(x: &Tensor, groups: i64) -> Result<Tensor> {
+    let by_group = x.f_permute([0, 2, 3, 1])?.f_unflatten(3, [groups, -1])?;
+    Ok(by_group.f_transpose(3, 4)?.f_contiguous()?.f_flatten(3, 4)?.f_permute([0, 3, 1, 2])?)
 }
 
 /// The same 4-d tensor, with its channels last in memory.
