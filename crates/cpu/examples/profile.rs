@@ -4,8 +4,7 @@
 
 use std::time::Duration;
 
-use gridsight_backend::{Backend, Precision};
-use gridsight_cpu::{CpuBackend, Options};
+use gridsight_cpu::{Backend, CpuBackend, Options, Precision};
 use gridsight_geometry::ImageSize;
 use gridsight_model::Model;
 use ndarray::Array3;
@@ -30,7 +29,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let image = Array3::from_shape_fn(shape, |(y, x, colour)| (y * 7 + x * 13 + colour * 90) as u8);
     let runs = (0..frames).map(|_| backend.profile(image.view())).collect::<Result<Vec<_>, _>>()?;
 
-    let row = |label: &str, multiplications: usize, mut times: Vec<Duration>| {
+    let row = |label: &str, multiplications: u64, mut times: Vec<Duration>| {
         times.sort();
         let seconds = times[times.len() / 2].as_secs_f64();
         let rate = 2e-9 * multiplications as f64 / seconds;

@@ -1,5 +1,6 @@
 //! The engine behind the [`Backend`] interface.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -7,10 +8,14 @@ use std::time::{Duration, Instant};
 use gridsight_backend::{Backend, BackendError};
 use gridsight_model::Model;
 use ndarray::{ArrayView3, ArrayView4};
-use smallvec::SmallVec;
 
-use crate::kernels::{Processor, Program, Workspace};
-use crate::{Error, Options, plan};
+use crate::error::Error;
+use crate::kernels::{Format, Processor, Program, Workspace};
+use crate::options::Options;
+use crate::plan;
+
+/// The most outputs that a frame hands over without allocating.
+const FEW_OUTPUTS: usize = 8;
 
 /// One model, planned for its input size.
 ///
@@ -19,6 +24,7 @@ use crate::{Error, Options, plan};
 pub struct CpuBackend {
     program: Arc<Program>,
     processor: Processor,
+    formats: BTreeSet<Format>,
     most_threads: usize,
     idle: Mutex<Vec<Workspace>>,
     /// Frames in progress, which divide the threads between them.
@@ -27,11 +33,12 @@ pub struct CpuBackend {
 
 /// What one step of the plan costs. A step is one or more fused layers.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct StepProfile {
     /// The step's last layer, its shape and its method.
     pub label: String,
     /// The multiplications that the step really does, after Winograd's savings.
-    pub multiplications: usize,
+    pub multiplications: u64,
     /// Wall time.
     pub time: Duration,
 }
@@ -43,15 +50,16 @@ impl CpuBackend {
     pub fn new(model: &Model, options: &Options) -> Result<Self, Error> {
         let processor = options.processor()?;
         let target = plan::Target::new(processor, options.precision);
-        let program = Arc::new(plan::compile(model, target)?);
+        let (program, formats) = plan::compile(model, target)?;
+        let program = Arc::new(program);
         let most_threads = options.most_threads().min(program.useful_threads());
         let idle = Mutex::new(vec![Workspace::new(&program, most_threads)?]);
-        Ok(Self { program, processor, most_threads, idle, running: AtomicUsize::new(0) })
+        Ok(Self { program, processor, formats, most_threads, idle, running: AtomicUsize::new(0) })
     }
 
     /// Runs one `[rows, cols, 3]` RGB image, and times each step.
     pub fn profile(&self, image: ArrayView3<'_, u8>) -> Result<Vec<StepProfile>, Error> {
-        let steps = &self.program.steps;
+        let steps = self.program.steps();
         let mut times = Vec::with_capacity(steps.len() + 1);
         times.push(Instant::now());
         self.run_frame(image, &mut || times.push(Instant::now()), &mut |_| ())?;
@@ -69,7 +77,8 @@ impl CpuBackend {
         after_step: &mut dyn FnMut(),
         each: &mut dyn FnMut(&[ArrayView3<'_, f32>]),
     ) -> Result<(), Error> {
-        let (expected, found) = (self.program.input, image.dim().into());
+        let expected = self.program.input();
+        let found = image.dim().into();
         if found != expected {
             return Err(Error::InputShape { expected, found });
         }
@@ -79,11 +88,11 @@ impl CpuBackend {
         let mut workspace =
             spare.map_or_else(|| Workspace::new(&self.program, self.most_threads), Ok)?;
 
-        let frames = self.running.fetch_add(1, Relaxed) + 1;
-        workspace.run(bytes, self.threads(frames), after_step);
-        self.running.fetch_sub(1, Relaxed);
+        let running = Running::start(&self.running);
+        workspace.run(bytes, self.threads(running.frames), after_step);
+        drop(running);
 
-        each(&workspace.outputs().collect::<SmallVec<[_; 8]>>());
+        hand_over(&workspace, each);
         self.idle().push(workspace);
         Ok(())
     }
@@ -102,6 +111,37 @@ impl CpuBackend {
     }
 }
 
+/// Counts one frame as in progress until it ends or panics.
+struct Running<'a> {
+    counter: &'a AtomicUsize,
+    /// The frames in progress at its start, itself included.
+    frames: usize,
+}
+
+impl<'a> Running<'a> {
+    fn start(counter: &'a AtomicUsize) -> Self {
+        Self { counter, frames: counter.fetch_add(1, Relaxed) + 1 }
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.counter.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Calls `each` with the outputs of the frame that `workspace` has just run.
+fn hand_over(workspace: &Workspace, each: &mut dyn FnMut(&[ArrayView3<'_, f32>])) {
+    let mut outputs = workspace.outputs();
+    let count = outputs.len();
+    if count > FEW_OUTPUTS {
+        return each(&outputs.collect::<Vec<_>>());
+    }
+    let filler = ArrayView3::from_shape((0, 0, 0), &[]).expect("an empty view needs no values");
+    let few: [_; FEW_OUTPUTS] = std::array::from_fn(|_| outputs.next().unwrap_or(filler));
+    each(&few[..count]);
+}
+
 impl Backend for CpuBackend {
     fn run(
         &self,
@@ -112,7 +152,7 @@ impl Backend for CpuBackend {
     }
 
     fn describe(&self) -> String {
-        let formats: Vec<_> = self.program.formats.iter().map(ToString::to_string).collect();
+        let formats: Vec<_> = self.formats.iter().map(ToString::to_string).collect();
         format!("native {}, {}", self.processor.instructions(), formats.join("/"))
     }
 }

@@ -1,6 +1,6 @@
 //! Why the engine cannot plan or run a model.
 
-use crate::InstructionSet;
+use crate::instructions::InstructionSet;
 
 /// Why the engine cannot plan or run a model.
 #[derive(Debug, thiserror::Error)]
@@ -23,10 +23,25 @@ pub enum Error {
         /// What was passed.
         found: [usize; 3],
     },
-    /// The system refused the memory for a frame's values.
-    #[error("the network needs {megabytes} MB for one frame, which is more than the system gives")]
+    /// The system refused the memory for a frame's values or for a layer's packed weights.
+    #[error("the network needs {megabytes} MB at once, which is more than the system gives")]
     OutOfMemory {
         /// What was asked for.
         megabytes: usize,
     },
+    /// The planner made a step that is not safe to run. It is a bug in this crate.
+    #[error("the engine's plan is faulty: {step} {fault}; please report this")]
+    InvalidPlan {
+        /// The step's label.
+        step: String,
+        /// What is wrong with it.
+        fault: &'static str,
+    },
+}
+
+impl Error {
+    pub(crate) fn out_of_memory(floats: u64) -> Self {
+        const FLOATS_IN_A_MEGABYTE: u64 = 1 << 18;
+        Self::OutOfMemory { megabytes: (floats / FLOATS_IN_A_MEGABYTE) as usize }
+    }
 }

@@ -1,11 +1,11 @@
 //! The caller's choices: number format, instructions and threads.
 
-use std::fmt;
 use std::str::FromStr;
 
 use gridsight_backend::Precision;
 
-use crate::Error;
+use crate::error::Error;
+use crate::instructions::InstructionSet;
 use crate::kernels::Processor;
 
 /// The environment variable that stands in for [`Options::instructions`].
@@ -16,6 +16,7 @@ const INSTRUCTIONS_VARIABLE: &str = "GRIDSIGHT_INSTRUCTIONS";
 pub struct Options {
     /// [`Precision::F32`] keeps to f32. `F16` lets large matrix products run in scaled 16-bit
     /// integers, and `Auto` and `Bf16` also allow bf16, each on processors where it is faster.
+    /// A layer whose weights show that integers would cost it accuracy never uses them.
     pub precision: Precision,
     /// The vector instructions. By default they are those that `GRIDSIGHT_INSTRUCTIONS` names,
     /// else the best that the processor has.
@@ -42,35 +43,11 @@ impl Options {
     }
 }
 
-/// A family of vector instructions. It parses from `avx512`, `avx2`, `neon` or `scalar`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum InstructionSet {
-    /// AVX-512 with VNNI, as in Ice Lake, Zen 4 and later.
-    Avx512,
-    /// AVX2 with FMA.
-    Avx2,
-    /// NEON, on 64-bit Arm.
-    Neon,
-    /// Plain Rust, for any processor.
-    Scalar,
-}
-
 impl InstructionSet {
     /// The sets that this processor has, fastest first. [`Self::Scalar`] is always the last.
     pub fn available() -> impl Iterator<Item = Self> {
         let all = [Self::Avx512, Self::Avx2, Self::Neon, Self::Scalar];
         all.into_iter().filter(|&set| Processor::new(set).is_some())
-    }
-}
-
-impl fmt::Display for InstructionSet {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Avx512 => "AVX-512",
-            Self::Avx2 => "AVX2",
-            Self::Neon => "NEON",
-            Self::Scalar => "scalar",
-        })
     }
 }
 

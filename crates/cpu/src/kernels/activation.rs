@@ -1,48 +1,86 @@
-//! Activations. The piecewise linear ones run inside other kernels, on values that are still in
-//! registers. The curved ones run over values that were just stored and are still in cache.
+//! Activations. The common ones are fused into other kernels, and run on values that are still in
+//! registers. The others run over values that were just stored and are still in cache.
+
+use std::f32::consts::LOG2_E;
 
 use fearless_simd::prelude::*;
 use gridsight_model::Activation;
 
-use super::simd::{Vectors, vectorized};
-use super::{Processor, Rows};
+use super::layout::Rows;
+use super::simd::{Processor, Vectors, unrolled, vectorized};
 
-/// min(max(x, `slope`·x), `cap`). It is data, so that no kernel is compiled for each activation.
+/// An activation that other kernels apply themselves.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Ramp {
-    slope: f32,
-    cap: f32,
+pub(super) enum FusedActivation {
+    Identity,
+    /// min(max(x, `slope`·x), `cap`), which covers every kind of ReLU.
+    PiecewiseLinear {
+        slope: f32,
+        cap: f32,
+    },
+    Swish,
+    HardSwish,
 }
 
-/// Whether other kernels can apply `activation` themselves. These also commute with max pooling.
-pub(crate) fn is_ramp(activation: Activation) -> bool {
-    Ramp::of(activation).is_some()
+/// Whether other kernels can apply `activation` themselves.
+pub(crate) fn is_fusible(activation: Activation) -> bool {
+    FusedActivation::of(activation).is_some()
 }
 
-impl Ramp {
-    pub(super) const IDENTITY: Self = Self { slope: 1.0, cap: f32::INFINITY };
+/// Whether `activation` is linear or a kind of ReLU. These never fall, so they give the same
+/// result before max pooling as after it.
+pub(crate) fn is_piecewise_linear(activation: Activation) -> bool {
+    use FusedActivation::*;
+    matches!(FusedActivation::of(activation), Some(Identity | PiecewiseLinear { .. }))
+}
 
+impl FusedActivation {
     fn of(activation: Activation) -> Option<Self> {
-        let uncapped = |slope| Some(Self { slope, ..Self::IDENTITY });
-        match activation {
-            Activation::Linear => uncapped(1.0),
-            Activation::Relu => uncapped(0.0),
-            Activation::Leaky => uncapped(0.1),
-            Activation::Relie => uncapped(0.01),
-            Activation::Relu6 => Some(Self { slope: 0.0, cap: 6.0 }),
-            _ => None,
+        let leaky = |slope| Self::PiecewiseLinear { slope, cap: f32::INFINITY };
+        Some(match activation {
+            Activation::Linear => Self::Identity,
+            Activation::Relu => leaky(0.0),
+            Activation::Leaky => leaky(Activation::LEAKY_SLOPE),
+            Activation::Relie => leaky(Activation::RELIE_SLOPE),
+            Activation::Relu6 => Self::PiecewiseLinear { slope: 0.0, cap: 6.0 },
+            Activation::Swish => Self::Swish,
+            Activation::HardSwish => Self::HardSwish,
+            _ => return None,
+        })
+    }
+
+    /// The part of `activation` that is fused, and the part that is left for [`activate`]. One of
+    /// the two does nothing.
+    pub(super) fn split(activation: Activation) -> (Self, Activation) {
+        match Self::of(activation) {
+            Some(fused) => (fused, Activation::Linear),
+            None => (Self::Identity, activation),
         }
     }
 
-    /// `activation` as a ramp, followed by what is left for [`activate`] to do.
-    pub(super) fn split(activation: Activation) -> (Self, Activation) {
-        Self::of(activation).map_or((Self::IDENTITY, activation), |ramp| (ramp, Activation::Linear))
-    }
-
+    /// Activates a block of registers, with one branch for all of them.
     #[inline(always)]
-    pub(super) fn apply<S: Vectors>(self, simd: S, x: S::f32s) -> S::f32s {
-        // x86 returns the second operand if either is NaN, so this order keeps NaNs.
-        simd.splat(self.cap).min(x.max(x * self.slope))
+    pub(super) fn apply<S: Vectors, const HEIGHT: usize, const WIDTH: usize>(
+        self,
+        simd: S,
+        block: &mut [[S::f32s; WIDTH]; HEIGHT],
+    ) {
+        macro_rules! map {
+            (|$x:ident| $result:expr) => {
+                unrolled!(for row in 0..HEIGHT {
+                    for column in 0..WIDTH {
+                        let $x = block[row][column];
+                        block[row][column] = $result;
+                    }
+                })
+            };
+        }
+        match self {
+            Self::Identity => {}
+            Self::PiecewiseLinear { slope, cap } => map!(|x| piecewise_linear(simd, x, slope, cap)),
+            Self::Swish => map!(|x| swish(simd, x)),
+            Self::HardSwish => map!(|x| x * hard_sigmoid(simd, x)),
+        }
     }
 }
 
@@ -71,56 +109,72 @@ unsafe fn map_rows<S: Vectors>(
     count: usize,
     channels: usize,
 ) {
-    let ramp = Ramp::of(activation).unwrap_or(Ramp::IDENTITY);
-    for row in 0..count {
-        for vector in 0..channels.div_ceil(S::LANES) {
-            let place = rows.at(row, vector * S::LANES);
-            // SAFETY: inside the rows that `activate` was given.
-            unsafe { simd.store(place, evaluate(simd, activation, ramp, simd.load(place))) };
-        }
+    macro_rules! map {
+        (|$x:ident| $result:expr) => {
+            for row in 0..count {
+                for vector in 0..channels.div_ceil(S::LANES) {
+                    let place = rows.at(row, vector * S::LANES);
+                    // SAFETY: inside the rows that `activate` was given.
+                    let $x = unsafe { simd.load(place) };
+                    // SAFETY: the same place.
+                    unsafe { simd.store(place, $result) };
+                }
+            }
+        };
     }
-}
-
-#[inline(always)]
-fn evaluate<S: Vectors>(simd: S, activation: Activation, ramp: Ramp, x: S::f32s) -> S::f32s {
     use Activation::*;
-    let (zero, one) = (simd.splat(0.0), simd.splat(1.0));
     match activation {
-        Linear | Relu | Relu6 | Leaky | Relie => ramp.apply(simd, x),
-        Ramp => x.mul_add(0.1, x.max(zero)),
-        Logistic => one / (exp(simd, -x) + 1.0),
-        Loggy => simd.splat(2.0) / (exp(simd, -x) + 1.0) - 1.0,
-        Tanh => simd.splat(2.0) / (exp(simd, x * -2.0) + 1.0) - 1.0,
-        Elu => x.simd_gt(zero).select(x, exp(simd, x) - 1.0),
-        Selu => {
-            let below = (exp(simd, x) - 1.0) * Activation::SELU_ALPHA;
-            x.simd_gt(zero).select(x, below) * Activation::SELU_SCALE
+        Linear | Relu | Relu6 | Leaky | Relie => {
+            if let Some(FusedActivation::PiecewiseLinear { slope, cap }) =
+                FusedActivation::of(activation)
+            {
+                map!(|x| piecewise_linear(simd, x, slope, cap));
+            }
         }
-        Swish => x / (exp(simd, -x) + 1.0),
-        Mish => {
-            // tanh(ln(1 + e)) is n / (n + 2), with n = e(e + 2).
-            let e = exp(simd, x);
-            let n = e * (e + 2.0);
-            x * (n / (n + 2.0))
-        }
-        HardSigmoid => one.min(zero.max(x.mul_add(1.0 / 6.0, 0.5))),
-        HardSwish => x * one.min(zero.max(x.mul_add(1.0 / 6.0, 0.5))),
+        Ramp => map!(|x| x.mul_add(Activation::LEAKY_SLOPE, x.max(simd.splat(0.0)))),
+        Logistic => map!(|x| logistic(simd, x)),
+        Loggy => map!(|x| logistic(simd, x).mul_add(2.0, -1.0)),
+        Tanh => map!(|x| logistic(simd, x * 2.0).mul_add(2.0, -1.0)),
+        Elu => map!(|x| elu(simd, x, 1.0)),
+        Selu => map!(|x| elu(simd, x, Activation::SELU_ALPHA) * Activation::SELU_SCALE),
+        Swish => map!(|x| swish(simd, x)),
+        Mish => map!(|x| mish(simd, x)),
+        HardSigmoid => map!(|x| hard_sigmoid(simd, x)),
+        HardSwish => map!(|x| x * hard_sigmoid(simd, x)),
     }
 }
 
-/// eˣ, for x clamped to ±40, where every activation has long been flat and e²ˣ is still finite.
 #[inline(always)]
-fn exp<S: Vectors>(simd: S, x: S::f32s) -> S::f32s {
-    /// Adding it rounds to an integer, and leaves that plus f32's exponent bias in the low bits.
-    const ROUNDER: f32 = 12_582_912.0 + 127.0;
-    let x = simd.splat(40.0).min(simd.splat(-40.0).max(x));
-    let rounded = x.mul_add(std::f32::consts::LOG2_E, ROUNDER);
-    let rest = (rounded - ROUNDER).mul_add(-std::f32::consts::LN_2, x);
-    let mut series = simd.splat(1.0 / 720.0);
-    for coefficient in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
-        series = series.mul_add(rest, coefficient);
-    }
-    series * S::f32s::from_bits(rounded.to_bits() << 23)
+fn piecewise_linear<S: Vectors>(simd: S, x: S::f32s, slope: f32, cap: f32) -> S::f32s {
+    S::at_most(S::at_least(x * slope, x), simd.splat(cap))
+}
+
+#[inline(always)]
+fn logistic<S: Vectors>(simd: S, x: S::f32s) -> S::f32s {
+    simd.splat(1.0) / (simd.exp2(x * -LOG2_E) + 1.0)
+}
+
+#[inline(always)]
+fn swish<S: Vectors>(simd: S, x: S::f32s) -> S::f32s {
+    x / (simd.exp2(x * -LOG2_E) + 1.0)
+}
+
+#[inline(always)]
+fn elu<S: Vectors>(simd: S, x: S::f32s, alpha: f32) -> S::f32s {
+    x.simd_gt(simd.splat(0.0)).select(x, (simd.exp2(x * LOG2_E) - 1.0) * alpha)
+}
+
+#[inline(always)]
+fn mish<S: Vectors>(simd: S, x: S::f32s) -> S::f32s {
+    // tanh(ln(1 + e)) is n / (n + 2), with n = e(e + 2). The cap keeps n finite.
+    let e = simd.exp2(S::at_most(x, simd.splat(40.0)) * LOG2_E);
+    let n = e * (e + 2.0);
+    x * (n / (n + 2.0))
+}
+
+#[inline(always)]
+fn hard_sigmoid<S: Vectors>(simd: S, x: S::f32s) -> S::f32s {
+    S::at_most(S::at_least(x.mul_add(1.0 / 6.0, 0.5), simd.splat(0.0)), simd.splat(1.0))
 }
 
 #[cfg(test)]
@@ -129,8 +183,9 @@ mod tests {
     use crate::InstructionSet;
 
     #[test]
-    fn all_follow_their_definitions_far_from_zero_too() {
-        let inputs: Vec<f32> = (-512..512).map(|step| (step as f32 / 50.0).powi(3)).collect();
+    fn all_follow_their_definitions_far_from_zero_too_and_keep_nan() {
+        let mut inputs: Vec<f32> = (-512..512).map(|step| (step as f32 / 50.0).powi(3)).collect();
+        inputs[1] = f32::NAN;
         for processor in InstructionSet::available().filter_map(Processor::new) {
             for activation in Activation::ALL {
                 let mut values = inputs.clone();
@@ -140,7 +195,8 @@ mod tests {
                 for (&x, found) in inputs.iter().zip(values) {
                     let expected = activation.apply(x);
                     let close = (found - expected).abs() <= 1e-6 * expected.abs().max(1.0);
-                    assert!(close, "{activation:?}({x}) is {expected}, not {found}");
+                    let agrees = if x.is_nan() { found.is_nan() } else { close };
+                    assert!(agrees, "{activation:?}({x}) is {expected}, not {found}");
                 }
             }
         }

@@ -2,36 +2,31 @@
 
 use std::ops::{Deref, DerefMut};
 
-use super::LINE;
+use super::layout::LINE;
+use crate::error::Error;
 
-/// Floats that start on a cache line, and are zero at first.
+/// Floats that start on a cache line.
 pub(super) struct Buffer {
     floats: Vec<f32>,
     start: usize,
 }
 
 impl Buffer {
-    /// The system hands out zeroed pages when they are first touched, so this is quick.
-    pub(super) fn zeroed(length: usize) -> Self {
-        Self::align(vec![0.0; length + LINE])
-    }
-
-    /// `None` if the system refuses the memory.
-    pub(super) fn try_zeroed(length: usize) -> Option<Self> {
-        bytemuck::try_zeroed_vec(length.checked_add(LINE)?).ok().map(Self::align)
+    /// The system hands out zeroed pages when they are first touched, so this is quick. A `length`
+    /// that was computed with saturating arithmetic fails like any other that is too large.
+    pub(super) fn zeroed(length: usize) -> Result<Self, Error> {
+        let mut floats: Vec<f32> = bytemuck::try_zeroed_vec(length.saturating_add(LINE))
+            .map_err(|()| Error::out_of_memory(length as u64))?;
+        let start = (floats.as_ptr().addr() / size_of::<f32>()).wrapping_neg() % LINE;
+        floats.truncate(start + length);
+        Ok(Self { floats, start })
     }
 
     /// `values`, and zeros up to the end of the last cache line.
-    pub(super) fn padded(values: &[f32]) -> Self {
-        let mut buffer = Self::zeroed(values.len().next_multiple_of(LINE));
+    pub(super) fn padded(values: &[f32]) -> Result<Self, Error> {
+        let mut buffer = Self::zeroed(values.len().next_multiple_of(LINE))?;
         buffer[..values.len()].copy_from_slice(values);
-        buffer
-    }
-
-    fn align(mut floats: Vec<f32>) -> Self {
-        let start = (floats.as_ptr().addr() / size_of::<f32>()).wrapping_neg() % LINE;
-        floats.truncate(floats.len() - LINE + start);
-        Self { floats, start }
+        Ok(buffer)
     }
 }
 

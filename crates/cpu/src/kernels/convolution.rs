@@ -1,15 +1,18 @@
-//! Any ungrouped convolution as a matrix product, a block of pixels at a time. Fully and locally
-//! connected layers are cases of it.
+//! Any ungrouped convolution as a matrix product (im2col), a block of pixels at a time. Fully and
+//! locally connected layers are cases of it.
 
 use std::ops::Range;
 
-use super::matrix::Format;
-use super::multiply::{Lookahead, Operand};
-use super::product::{Product, Target};
+use super::filter::{Filter, Window};
+use super::format::Format;
+use super::kernel::{Access, Kernel, Task, split_product};
+use super::layout::{Destination, LINE, Rows, View, padded_stride};
+use super::matrix::Matrix;
+use super::multiply::Operand;
+use super::product::{Product, assert_fits};
 use super::quantize::quantize_rows;
-use super::simd::{Vectors, vectorized};
-use super::{Destination, Filter, Kernel, LINE, Processor, Rows, Task, View, Window};
-use super::{spaced, split_product};
+use super::simd::{Processor, Vectors, vectorized};
+use crate::error::Error;
 
 /// The words in a block of patches that leaves most of the second-level cache to the weights.
 const BLOCK_WORDS: usize = 48 << 10;
@@ -27,23 +30,34 @@ pub(crate) struct Convolution {
 }
 
 impl Convolution {
-    /// `filters` is one filter, or one for each output pixel. `format` is not bf16.
+    /// `filters` is one filter, or one for each output pixel.
     pub(crate) fn new(
         processor: Processor,
         format: Format,
         filters: &[Filter<'_>],
         input: View,
         output: Destination,
-    ) -> Self {
-        let products = filters.iter().map(|filter| Product::new(processor, format, filter));
+    ) -> Result<Self, Error> {
+        let window = filters[0].window;
+        let pixels = output.view.pixels();
+        assert!(format != Format::Bf16, "nothing here rounds to bf16");
+        assert!(format != Format::Integer || filters[0].depth().is_multiple_of(LINE));
+        assert!(filters.len() == 1 || filters.len() == pixels);
+        assert!(window != Window::POINT || input.pixels() == pixels);
+        let mut products = Vec::new();
+        for filter in filters {
+            assert!(filter.window == window && filter.inputs == input.shape.channels);
+            assert_fits(filter, &output);
+            products.push(Product::new(processor, format, filter)?);
+        }
         let fitting = (BLOCK_WORDS / format.words(filters[0].depth())).clamp(48, 240);
-        let block = if filters.len() > 1 { 1 } else { fitting.min(output.view.pixels()) };
-        Self { products: products.collect(), window: filters[0].window, input, output, block }
+        let block = if filters.len() > 1 { 1 } else { fitting.min(pixels) };
+        Ok(Self { products, window, input, output, block })
     }
 
     /// From one gathered patch to the next. A last vector may pass the patch's end.
     fn patch_stride(&self) -> usize {
-        spaced(self.products[0].matrix.depth + LINE)
+        padded_stride(self.products[0].matrix.depth + LINE)
     }
 
     /// The patches that are gathered at a time to be rounded.
@@ -53,8 +67,9 @@ impl Convolution {
 
     /// The inputs of `pixels`, one row each, in the format of `product`.
     unsafe fn operand(&self, task: &Task, product: &Product, pixels: Range<usize>) -> Operand {
-        let (input, count) = (task.rows(&self.input), pixels.len());
-        let (processor, depth) = (product.matrix.processor, product.matrix.depth);
+        let Matrix { processor, depth, .. } = product.matrix;
+        let input = task.rows(&self.input);
+        let count = pixels.len();
         let first = task.scratch.wrapping_add(product.scratch(self.block));
         let patches = Rows { first, stride: self.patch_stride() };
         // SAFETY: `pixels` are in the output, and `scratch` counts what each branch writes.
@@ -69,11 +84,12 @@ impl Convolution {
                 gather(pixels);
                 return Operand::new(patches, count);
             }
-            let (rows, rounded) = product.rounded(task.scratch, count);
+            let (rows, rounded) = product.integer_rows(task.scratch, count);
             for start in (0..count).step_by(self.staged()) {
                 let run = start..count.min(start + self.staged());
                 gather(pixels.start + run.start..pixels.start + run.end);
-                let (to, scales) = (rows.skip(run.start, 0), rounded.scales.at(run.start, 0));
+                let to = rows.skip(run.start, 0);
+                let scales = rounded.scales.at(run.start, 0);
                 quantize_rows(processor, patches, [run.len(), depth], to, scales);
             }
             rounded
@@ -83,17 +99,17 @@ impl Convolution {
     /// Copies the window of each of `pixels` into a row of `patches`, as `[tap][channel]`.
     #[inline(always)]
     unsafe fn gather<S: Vectors>(&self, simd: S, input: Rows, pixels: Range<usize>, patches: Rows) {
-        let (window, shape, cols) = (self.window, self.input.shape, self.output.view.shape.cols);
+        let window = self.window;
+        let shape = self.input.shape;
+        let cols = self.output.view.shape.cols;
         let adjacent = window.dilation == 1 && input.stride == shape.channels;
         let (mut row, mut col) = (pixels.start / cols, pixels.start % cols);
         for patch in 0..pixels.len() {
             // Taps that lie side by side in the input are copied as one.
             let left = window.source(1, col, 0);
             let whole = adjacent && left < shape.cols && left + window.size[1] <= shape.cols;
-            let (runs, length) = match whole {
-                true => (1, window.size[1] * shape.channels),
-                false => (window.size[1], shape.channels),
-            };
+            let runs = if whole { 1 } else { window.size[1] };
+            let length = if whole { window.size[1] * shape.channels } else { shape.channels };
             let mut to = patches.at(patch, 0);
             for tap_y in 0..window.size[0] {
                 for tap_x in 0..runs {
@@ -113,12 +129,20 @@ impl Convolution {
                     }
                 }
             }
-            (row, col) = if col + 1 < cols { (row, col + 1) } else { (row + 1, 0) };
+            col += 1;
+            if col == cols {
+                col = 0;
+                row += 1;
+            }
         }
     }
 }
 
 impl Kernel for Convolution {
+    fn access(&self) -> Access {
+        Access::to_destination(Some(self.input), &self.output)
+    }
+
     fn split(&self, threads: usize) -> [usize; 2] {
         let extent = [self.output.view.pixels(), self.products[0].panels().len()];
         split_product(extent, [self.block.min(18), self.block], threads)
@@ -131,23 +155,24 @@ impl Kernel for Convolution {
             Format::Integer => self.staged(),
             _ => self.block,
         };
-        product.scratch(self.block) + patches * self.patch_stride()
+        patches.saturating_mul(self.patch_stride()).saturating_add(product.scratch(self.block))
     }
 
-    fn multiplications(&self) -> usize {
-        self.output.view.pixels() * self.products[0].matrix.weights()
+    fn multiplications(&self) -> u64 {
+        self.products[0].matrix.multiplications(self.output.view.pixels())
     }
 
     unsafe fn run(&self, task: &Task) {
         let pixels = task.share(0, self.output.view.pixels());
         let product = &self.products[pixels.start % self.products.len()];
-        let target = Target::new(task, &self.output, pixels.start);
+        let panels = task.share(1, product.panels().len());
+        let output = task.output(&self.output, pixels.start);
         let lead = (self.window.size[0] - 1) * self.input.shape.cols;
-        let ahead = Lookahead::input(task, &self.input, lead, &product.matrix, pixels.len());
+        let mut prefetch = product.matrix.prefetch_input(task, &self.input, lead, pixels.len());
         // SAFETY: the task has at most `block` pixels, and alone writes their share of the panels.
         unsafe {
             let operand = self.operand(task, product, pixels);
-            product.apply(&operand, task.share(1, product.panels().len()), target, ahead);
+            product.apply(&operand, panels, output, prefetch.as_mut());
         }
     }
 }

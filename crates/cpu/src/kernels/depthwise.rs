@@ -5,10 +5,13 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use gridsight_model::{Activation, Shape};
 
-use super::activation::{Ramp, activate};
+use super::activation::{FusedActivation, activate};
 use super::buffer::Buffer;
-use super::simd::{Vectors, vectorized};
-use super::{Filter, Kernel, Processor, Rows, Task, View, Window};
+use super::filter::{Filter, Window};
+use super::kernel::{Access, Kernel, Task};
+use super::layout::{Rows, View};
+use super::simd::{Processor, Vectors, vectorized};
+use crate::error::Error;
 
 /// Whether [`ChannelFilters::slide`] takes `window`.
 pub(crate) fn has_sliding_kernel(window: &Window) -> bool {
@@ -24,8 +27,8 @@ pub(super) struct ChannelFilters {
     pub(super) channels: usize,
     /// For each vector of channels, its taps and then its bias.
     weights: Buffer,
-    ramp: Ramp,
-    curve: Activation,
+    fused: FusedActivation,
+    unfused: Activation,
 }
 
 /// Some whole rows of output, and the input that they read.
@@ -35,24 +38,32 @@ pub(super) struct Band<'a> {
     pub(super) input_stride: usize,
     pub(super) input_cols: usize,
     pub(super) output: Rows,
-    /// Whether the output is rounded to bf16. If so, the activation is a ramp.
+    /// Whether the output is rounded to bf16. If so, the activation is a fused one.
     pub(super) bf16: bool,
     pub(super) rows: usize,
     pub(super) cols: usize,
 }
 
 impl ChannelFilters {
-    pub(super) fn new(processor: Processor, filter: &Filter<'_>) -> Self {
-        let (lanes, taps, channels) = (processor.lanes(), filter.window.taps(), filter.outputs());
-        let mut weights = Buffer::zeroed(channels.next_multiple_of(lanes) * (taps + 1));
+    pub(super) fn new(processor: Processor, filter: &Filter<'_>) -> Result<Self, Error> {
+        assert_eq!(filter.inputs, 1);
+        let lanes = processor.lanes();
+        let taps = filter.window.taps();
+        let channels = filter.outputs();
+        let mut weights = Buffer::zeroed(channels.next_multiple_of(lanes) * (taps + 1))?;
         for channel in 0..channels {
             let first = channel / lanes * lanes * (taps + 1) + channel % lanes;
             for (tap, weight) in filter.taps(channel, 0).chain([filter.bias[channel]]).enumerate() {
                 weights[first + tap * lanes] = weight;
             }
         }
-        let (ramp, curve) = Ramp::split(filter.activation);
-        Self { processor, window: filter.window, channels, weights, ramp, curve }
+        let (fused, unfused) = FusedActivation::split(filter.activation);
+        Ok(Self { processor, window: filter.window, channels, weights, fused, unfused })
+    }
+
+    /// The multiplications for `pixels` of output.
+    pub(super) fn multiplications(&self, pixels: usize) -> u64 {
+        pixels as u64 * (self.channels * self.window.taps()) as u64
     }
 
     /// Convolves `band`, loading each input once for each row or two of output.
@@ -70,7 +81,7 @@ impl ChannelFilters {
                 (_, 1) => vectorized!(processor, |simd| self.slide_as::<_, 5, 1>(simd, band)),
                 (_, _) => vectorized!(processor, |simd| self.slide_as::<_, 5, 2>(simd, band)),
             }
-            activate(processor, self.curve, band.output, [band.rows * band.cols, self.channels]);
+            activate(processor, self.unfused, band.output, [band.rows * band.cols, self.channels]);
         }
     }
 
@@ -109,9 +120,13 @@ impl ChannelFilters {
         rows: Range<usize>,
     ) {
         let Band { input_stride, input_cols, cols, .. } = *band;
-        let (open, ramp, padding) = (SIZE.div_ceil(STRIDE), self.ramp, self.window.padding);
+        let activation = self.fused;
+        let padding = self.window.padding;
+        // How many windows one column of input falls in, and so how many sums are unfinished.
+        let open = SIZE.div_ceil(STRIDE);
         let bf16 = S::BF16 && band.bf16;
-        let (channel, reach) = (vector * S::LANES, (HEIGHT - 1) * STRIDE + SIZE);
+        let channel = vector * S::LANES;
+        let line_count = (HEIGHT - 1) * STRIDE + SIZE;
         // SAFETY: as for `slide`; columns in the padding are skipped.
         unsafe {
             let weights = self.weights.as_ptr().add(channel * (SIZE * SIZE + 1));
@@ -125,7 +140,7 @@ impl ChannelFilters {
             for group in 0..rows.len() / HEIGHT {
                 let top = rows.start + group * HEIGHT;
                 let mut lines = [std::ptr::null(); 8];
-                lines[..reach].copy_from_slice(&band.lines[top * STRIDE..][..reach]);
+                lines[..line_count].copy_from_slice(&band.lines[top * STRIDE..][..line_count]);
                 let output = band.output.skip(top * cols, if bf16 { channel / 2 } else { channel });
                 let mut sums = [[bias; HEIGHT]; SIZE];
                 for step in 0..cols + open - 1 {
@@ -147,11 +162,11 @@ impl ChannelFilters {
                         }
                     }
                     if let Some(col) = step.checked_sub(open - 1) {
+                        let mut finished = [sums[open - 1]];
+                        activation.apply(simd, &mut finished);
                         for row in 0..HEIGHT {
-                            let (to, value) = (
-                                output.at(row * cols + col, 0),
-                                ramp.apply(simd, sums[open - 1][row]),
-                            );
+                            let to = output.at(row * cols + col, 0);
+                            let value = finished[0][row];
                             if bf16 { simd.store_bf16(to, value) } else { simd.store(to, value) }
                         }
                     }
@@ -166,7 +181,7 @@ impl ChannelFilters {
 }
 
 /// A depthwise convolution with any window. The usual windows are faster in a
-/// [`Bottleneck`](super::Bottleneck).
+/// `Bottleneck`.
 pub(crate) struct Depthwise {
     filters: ChannelFilters,
     input: View,
@@ -179,14 +194,19 @@ impl Depthwise {
         filter: &Filter<'_>,
         input: View,
         output: View,
-    ) -> Self {
-        Self { filters: ChannelFilters::new(processor, filter), input, output }
+    ) -> Result<Self, Error> {
+        assert!(
+            input.shape.channels == filter.outputs() && output.shape.channels == filter.outputs()
+        );
+        Ok(Self { filters: ChannelFilters::new(processor, filter)?, input, output })
     }
 
     #[inline(always)]
     unsafe fn convolve<S: Vectors>(&self, simd: S, task: &Task, pixels: Range<usize>) {
-        let (input, output) = (task.rows(&self.input), task.rows(&self.output));
-        let (window, Shape { rows, cols, .. }) = (self.filters.window, self.input.shape);
+        let input = task.rows(&self.input);
+        let output = task.rows(&self.output);
+        let window = self.filters.window;
+        let Shape { rows, cols, .. } = self.input.shape;
         let vectors = self.filters.weights.chunks_exact((window.taps() + 1) * S::LANES);
         for pixel in pixels {
             let (row, col) = (pixel / self.output.shape.cols, pixel % self.output.shape.cols);
@@ -207,10 +227,9 @@ impl Depthwise {
                             }
                         }
                     }
-                    simd.store(
-                        output.at(pixel, vector * S::LANES),
-                        self.filters.ramp.apply(simd, sum),
-                    );
+                    let mut finished = [[sum]];
+                    self.filters.fused.apply(simd, &mut finished);
+                    simd.store(output.at(pixel, vector * S::LANES), finished[0][0]);
                 }
             }
         }
@@ -218,18 +237,22 @@ impl Depthwise {
 }
 
 impl Kernel for Depthwise {
-    fn multiplications(&self) -> usize {
-        self.output.pixels() * self.filters.channels * self.filters.window.taps()
+    fn access(&self) -> Access {
+        Access::by_vectors([self.input], self.output)
+    }
+
+    fn multiplications(&self) -> u64 {
+        self.filters.multiplications(self.output.pixels())
     }
 
     unsafe fn run(&self, task: &Task) {
-        let ChannelFilters { processor, curve, channels, .. } = self.filters;
+        let ChannelFilters { processor, unfused, channels, .. } = self.filters;
         let pixels = task.share(0, self.output.pixels());
         let written = task.rows(&self.output).skip(pixels.start, 0);
         // SAFETY: the task alone writes its pixels.
         unsafe {
             vectorized!(processor, |simd| self.convolve(simd, task, pixels.clone()));
-            activate(processor, curve, written, [pixels.len(), channels]);
+            activate(processor, unfused, written, [pixels.len(), channels]);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! A layer's weights and geometry, as kernels are built from them.
 
+use std::ops::Range;
+
 use gridsight_model::Activation;
 
 /// How a window slides over an input. Pairs are `[y, x]`.
@@ -18,6 +20,26 @@ impl Window {
 
     pub(crate) fn taps(&self) -> usize {
         self.size[0] * self.size[1]
+    }
+
+    /// The input rows that `rows` rows of output read, padding included. It is not dilated.
+    pub(super) fn lines(&self, rows: usize) -> usize {
+        (rows - 1) * self.stride[0] + self.size[0]
+    }
+
+    /// The input positions that `outputs` read along `axis`, without the padding around an input
+    /// of `extent`. It is not dilated.
+    #[inline(always)]
+    pub(super) fn span(&self, axis: usize, outputs: Range<usize>, extent: usize) -> Range<usize> {
+        let unpadded = |position: usize| position.saturating_sub(self.padding).min(extent);
+        let end = (outputs.end - 1) * self.stride[axis] + self.size[axis];
+        unpadded(outputs.start * self.stride[axis])..unpadded(end)
+    }
+
+    /// How many windows fit along `axis` of an input of `extent` that is padded on both sides.
+    pub(super) fn outputs(&self, axis: usize, extent: usize) -> usize {
+        let reach = self.dilation * (self.size[axis] - 1) + 1;
+        (extent + 2 * self.padding).checked_sub(reach).map_or(0, |it| it / self.stride[axis] + 1)
     }
 
     /// The input position that `tap` reads for `output` along `axis`. In the padding before the

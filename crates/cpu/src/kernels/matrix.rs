@@ -1,43 +1,23 @@
 //! Weights, packed in the order that the matrix kernel reads them.
 
-use std::fmt;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::buffer::Buffer;
-use super::quantize::{quantize_columns, round_to_bf16};
-use super::{Filter, Processor};
+use super::filter::Filter;
+use super::format::Format;
+use super::kernel::{Task, even_runs};
+use super::layout::View;
+use super::multiply::{Epilogue, Operand, Panel, Prefetch, multiply};
+use super::quantize::{DEEPEST_INTEGER_PRODUCT, quantize_columns, round_to_bf16};
+use super::simd::Processor;
+use crate::error::Error;
 
-/// The number format of a product's two operands. Results are always f32.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Format {
-    /// Pairs of i16, with a scale for each row of values and each column of weights.
-    Integer,
-    /// Pairs of bf16. They need no scale, so a kernel can round its values as it makes them.
-    Bf16,
-    Float,
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Integer => "int16",
-            Self::Bf16 => "bf16",
-            Self::Float => "f32",
-        })
-    }
-}
-
-impl Format {
-    /// The 32-bit words that hold `values`.
-    pub(super) fn words(self, values: usize) -> usize {
-        match self {
-            Self::Float => values,
-            Self::Integer | Self::Bf16 => values / 2,
-        }
-    }
-}
+/// Weights of more bytes than this do not stay in a core's own cache from one use to the next.
+const CACHED_BYTES: usize = 256 << 10;
+/// The bytes that one prefetch brings.
+const LINE_BYTES: usize = 64;
 
 /// One or more planes of `depth` by `columns` weights, cut into panels of a few vectors' columns.
 /// Stored as `[panel][plane][row][column]`; an integer plane ends with a row of scales.
@@ -46,13 +26,20 @@ pub(super) struct Matrix {
     pub(super) format: Format,
     pub(super) depth: usize,
     planes: usize,
-    /// Each panel's columns, in whole vectors; the last may pass the real columns.
     pub(super) panels: Vec<Range<usize>>,
     words: Buffer,
 }
 
 /// Gets a panel's real columns, its width, and zeros as `[planes][depth][width]` to write into.
 type Fill<'a> = dyn Fn(Range<usize>, usize, &mut [f32]) + Sync + 'a;
+
+/// The columns of each panel, in whole vectors. The last may pass the real `columns`.
+pub(super) fn panels(processor: Processor, columns: usize) -> Vec<Range<usize>> {
+    let lanes = processor.lanes();
+    even_runs(0..columns.div_ceil(lanes), processor.widest_panel())
+        .map(|vectors| vectors.start * lanes..vectors.end * lanes)
+        .collect()
+}
 
 impl Matrix {
     /// Packs `[planes, depth, columns]` weights, which `fill` gives a panel at a time.
@@ -61,25 +48,28 @@ impl Matrix {
         format: Format,
         [planes, depth, columns]: [usize; 3],
         fill: &Fill<'_>,
-    ) -> Self {
+    ) -> Result<Self, Error> {
         /// Below this many weights, waking other threads costs more than they save.
         const PARALLEL_WEIGHTS: usize = 1 << 17;
         assert!(format == Format::Float || depth.is_multiple_of(2));
-        assert!(format != Format::Integer || processor.has_fast_integers());
-        assert!(format != Format::Bf16 || processor.has_fast_bf16());
-        let lanes = processor.lanes();
-        let panels: Vec<_> = super::even_runs(0..columns.div_ceil(lanes), processor.widest_panel())
-            .map(|vectors| vectors.start * lanes..vectors.end * lanes)
-            .collect();
+        assert!(match format {
+            Format::Integer => processor.has_fast_integers() && depth <= DEEPEST_INTEGER_PRODUCT,
+            Format::Bf16 => processor.has_fast_bf16(),
+            Format::Float => true,
+        });
         let rows = Self::rows(format, depth);
-        let mut words = Buffer::zeroed(planes * rows * columns.next_multiple_of(lanes));
+        let padded_columns = columns.next_multiple_of(processor.lanes());
+        let mut words = Buffer::zeroed(rows.saturating_mul(planes).saturating_mul(padded_columns))?;
 
+        let panels = panels(processor, columns);
         let mut rest = &mut words[..];
-        let pieces = panels
-            .iter()
-            .filter_map(|panel| Some((panel, rest.split_off_mut(..planes * rows * panel.len())?)));
+        let pieces = panels.iter().map(|panel| {
+            let piece = rest.split_off_mut(..planes * rows * panel.len());
+            (panel, piece.expect("the panels add up to the padded columns"))
+        });
         let pack_panel = |floats: &mut Vec<f32>, (panel, piece): (&Range<usize>, &mut [f32])| {
-            let (real, width) = (panel.start..panel.end.min(columns), panel.len());
+            let real = panel.start..panel.end.min(columns);
+            let width = panel.len();
             if format == Format::Float {
                 return fill(real, width, piece);
             }
@@ -99,11 +89,15 @@ impl Matrix {
         } else {
             pieces.par_bridge().for_each_init(Vec::new, pack_panel);
         }
-        Self { processor, format, depth, planes, panels, words }
+        Ok(Self { processor, format, depth, planes, panels, words })
     }
 
     /// `filter` as one plane, whose rows are `[tap][input]`.
-    pub(super) fn of_filter(processor: Processor, format: Format, filter: &Filter<'_>) -> Self {
+    pub(super) fn of_filter(
+        processor: Processor,
+        format: Format,
+        filter: &Filter<'_>,
+    ) -> Result<Self, Error> {
         let shape = [1, filter.depth(), filter.outputs()];
         Self::pack(processor, format, shape, &|outputs, width, panel| {
             for input in 0..filter.inputs {
@@ -116,33 +110,87 @@ impl Matrix {
         })
     }
 
+    /// The rows of words in a plane.
     fn rows(format: Format, depth: usize) -> usize {
-        format.words(depth) + usize::from(format == Format::Integer)
+        match format {
+            Format::Integer => format.words(depth) + 1,
+            Format::Bf16 | Format::Float => format.words(depth),
+        }
     }
 
+    /// The multiplications for `count` rows of values in every plane.
+    pub(super) fn multiplications(&self, count: usize) -> u64 {
+        let columns = self.panels.last().map_or(0, |panel| panel.end);
+        count as u64 * self.planes as u64 * self.depth as u64 * columns as u64
+    }
+
+    fn stays_in_cache(&self) -> bool {
+        size_of_val(&self.words[..]) <= CACHED_BYTES
+    }
+
+    /// Fetches what the task after this one reads from `input`, while `count` rows are multiplied
+    /// by the whole matrix. The tasks go through the input in order, `lead` pixels ahead of their
+    /// outputs. `None` if the weights are so large that they need the fetching more.
+    pub(super) fn prefetch_input(
+        &self,
+        task: &Task,
+        input: &View,
+        lead: usize,
+        count: usize,
+    ) -> Option<Prefetch> {
+        if !self.stays_in_cache() {
+            return None;
+        }
+        let pixels = task.share(0, input.pixels());
+        let widest = self.processor.widest_panel() * self.processor.lanes();
+        let strip_height = if 2 * self.panels[0].len() <= widest { 10 } else { 6 };
+        let weight_rows = self.panels.len() * self.planes * self.format.words(self.depth);
+        let prefetches = count.div_ceil(strip_height) * weight_rows;
+        let bytes = size_of::<f32>() * pixels.len() * input.stride;
+        Some(Prefetch {
+            next: task.rows(input).at(pixels.end + lead, 0).cast(),
+            pace: bytes.div_ceil(prefetches).min(LINE_BYTES),
+        })
+    }
+
+    /// Multiplies `operand` by one plane of one panel. Meanwhile it moves `prefetch` on, or with
+    /// none, fetches the weights that are stored next.
+    ///
+    /// # Safety
+    /// As for [`multiply`].
     #[inline]
-    pub(super) fn plane(&self, panel: usize, plane: usize) -> &[f32] {
-        let (columns, rows) = (&self.panels[panel], Self::rows(self.format, self.depth));
-        let start = (columns.start * self.planes + plane * columns.len()) * rows;
-        &self.words[start..][..rows * columns.len()]
+    pub(super) unsafe fn multiply(
+        &self,
+        operand: &Operand,
+        [panel, plane]: [usize; 2],
+        epilogue: &Epilogue,
+        prefetch: Option<&mut Prefetch>,
+    ) {
+        let Self { processor, format, depth, .. } = *self;
+        let width = self.panels[panel].len();
+        let rows = Self::rows(format, depth);
+        let start = (self.panels[panel].start * self.planes + plane * width) * rows;
+        let weights = &self.words[start..][..rows * width];
+        let mut next_weights = Prefetch { next: weights.as_ptr_range().end.cast(), pace: 0 };
+        if !self.stays_in_cache() {
+            let strips = operand.count.div_ceil(6);
+            next_weights.pace = (size_of::<f32>() * width).div_ceil(strips).min(LINE_BYTES);
+        }
+        let panel = Panel { processor, format, weights: weights.as_ptr(), depth, width };
+        // SAFETY: passed on to the caller; `pack` checked that the processor has the format.
+        unsafe { multiply(operand, panel, epilogue, prefetch.unwrap_or(&mut next_weights)) };
     }
+}
 
-    /// The multiplications for one row of values in every plane.
-    pub(super) fn weights(&self) -> usize {
-        self.planes * self.depth * self.panels.last().map_or(0, |panel| panel.end)
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::InstructionSet;
 
-    /// The rows of words in all planes of all panels.
-    pub(super) fn word_rows(&self) -> usize {
-        self.panels.len() * self.planes * self.format.words(self.depth)
-    }
-
-    /// The most columns that a panel can have.
-    pub(super) fn widest(&self) -> usize {
-        self.processor.widest_panel() * self.processor.lanes()
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        size_of_val(&self.words[..])
+    #[test]
+    fn weights_that_no_memory_could_hold_are_an_error() {
+        let processor = Processor::new(InstructionSet::Scalar).unwrap();
+        let packed = Matrix::pack(processor, Format::Float, [1, usize::MAX / 2, 1], &|_, _, _| ());
+        assert!(matches!(packed, Err(Error::OutOfMemory { .. })));
     }
 }

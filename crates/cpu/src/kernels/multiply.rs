@@ -2,20 +2,17 @@
 
 use fearless_simd::prelude::*;
 
-use super::activation::Ramp;
-use super::matrix::{Format, Matrix};
-use super::simd::{Vectors, prefetch, vectorized};
-use super::{Rows, Task, View};
+use super::activation::FusedActivation;
+use super::format::Format;
+use super::layout::Rows;
+use super::simd::{Processor, Vectors, prefetch, unrolled, vectorized};
 
-/// Weights of more bytes than this do not stay in a core's own cache from one use to the next.
-const CACHED_BYTES: usize = 256 << 10;
-
-// Formats as constants, which enums cannot be.
+// An enum cannot be a const parameter, so each format has a number.
 const FLOAT: u8 = Format::Float as u8;
 const INTEGER: u8 = Format::Integer as u8;
 const BF16: u8 = Format::Bf16 as u8;
 
-/// The left side of a product, in the format of the matrix.
+/// The left side of a product, in the format of the panel.
 #[derive(Clone, Copy)]
 pub(super) struct Operand {
     pub(super) first: *const f32,
@@ -30,10 +27,11 @@ pub(super) struct Operand {
 }
 
 impl Operand {
+    /// `count` rows in one piece each. Integers need their `scales` set afterwards.
     pub(super) fn new(rows: Rows, count: usize) -> Self {
         Self {
             first: rows.first,
-            stride_bytes: 4 * rows.stride,
+            stride_bytes: size_of::<f32>() * rows.stride,
             count,
             scales: rows,
             pieces: 1,
@@ -42,108 +40,88 @@ impl Operand {
     }
 }
 
-/// What becomes of a product: `rows` = `ramp`(product + `bias`) + `residual`. Each starts at the
-/// panel's first column.
+/// The right side of a product: `depth` rows of `width` weights, with no gaps. In a 16-bit format
+/// each two rows are one row of pairs, and integers end with a row of scales.
 #[derive(Clone, Copy)]
-pub(super) struct Sink {
+pub(super) struct Panel {
+    pub(super) processor: Processor,
+    pub(super) format: Format,
+    pub(super) weights: *const f32,
+    pub(super) depth: usize,
+    /// In whole vectors, and at most [`Processor::widest_panel`] of them.
+    pub(super) width: usize,
+}
+
+/// What becomes of a product: `rows` = `activation`(product + `bias`) + `residual`. Each starts at
+/// the panel's first column.
+#[derive(Clone, Copy)]
+pub(super) struct Epilogue {
     pub(super) rows: Rows,
     pub(super) bias: Option<*const f32>,
-    pub(super) ramp: Option<Ramp>,
+    pub(super) activation: FusedActivation,
     pub(super) residual: Option<Rows>,
 }
 
-impl Sink {
+impl Epilogue {
+    /// Stores the product as it is.
     pub(super) fn plain(rows: Rows) -> Self {
-        Self { rows, bias: None, ramp: None, residual: None }
+        Self { rows, bias: None, activation: FusedActivation::Identity, residual: None }
     }
 }
 
 /// Memory that is fetched a little at a time during products, so that it is in cache when needed.
 #[derive(Clone, Copy)]
-pub(super) struct Lookahead {
-    next: *const u8,
+pub(super) struct Prefetch {
+    pub(super) next: *const u8,
     /// The bytes to move on for each row of weights that a strip reads.
-    pace: usize,
-}
-
-impl Lookahead {
-    /// Fetches the weights that are stored after those in use.
-    pub(super) const WEIGHTS: Option<Self> = None;
-
-    /// Fetches what the task after this one reads from `input`, while `count` rows are multiplied
-    /// by all of `matrix`. The tasks go through the input in order, `lead` pixels ahead of their
-    /// outputs. If the weights are too large to stay in cache, they are fetched instead.
-    pub(super) fn input(
-        task: &Task,
-        input: &View,
-        lead: usize,
-        matrix: &Matrix,
-        count: usize,
-    ) -> Option<Self> {
-        if matrix.bytes() > CACHED_BYTES {
-            return Self::WEIGHTS;
-        }
-        let pixels = task.share(0, input.pixels());
-        let height = if 2 * matrix.panels[0].len() <= matrix.widest() { 10 } else { 6 };
-        let reads = count.div_ceil(height) * matrix.word_rows();
-        Some(Self {
-            next: task.rows(input).at(pixels.end + lead, 0).cast(),
-            pace: (4 * pixels.len() * input.stride).div_ceil(reads).min(64),
-        })
-    }
+    pub(super) pace: usize,
 }
 
 struct Job<'a> {
     operand: &'a Operand,
-    sink: &'a Sink,
+    epilogue: &'a Epilogue,
     weights: *const f32,
     /// The words in each piece of a row.
     words: usize,
-    ahead: Lookahead,
+    prefetch: Prefetch,
 }
 
-/// Multiplies `operand` by one plane of one panel of `matrix`, and meanwhile moves `ahead` on.
+/// Multiplies `operand` by `panel`, and meanwhile moves `prefetch` on.
 ///
 /// # Safety
-/// `operand` has rows of the matrix's depth and format. `sink` has as many rows, of the panel's
-/// width, which are the caller's to write.
+/// `operand` has rows of the panel's depth and format, which the processor has. `epilogue` has as
+/// many rows, of the panel's width, which are the caller's to write.
 #[inline]
 pub(super) unsafe fn multiply(
-    matrix: &Matrix,
-    [panel, plane]: [usize; 2],
     operand: &Operand,
-    sink: &Sink,
-    ahead: &mut Option<Lookahead>,
+    panel: Panel,
+    epilogue: &Epilogue,
+    prefetch: &mut Prefetch,
 ) {
-    let (weights, width) = (matrix.plane(panel, plane), matrix.panels[panel].len());
-    let words = matrix.format.words(matrix.depth);
-    let next_weights = || Lookahead {
-        next: weights.as_ptr_range().end.cast(),
-        pace: match matrix.bytes() > CACHED_BYTES {
-            true => (4 * width).div_ceil(operand.count.div_ceil(6)).min(64),
-            false => 0,
-        },
-    };
+    let words = panel.format.words(panel.depth);
     let mut job = Job {
         operand,
-        sink,
-        weights: weights.as_ptr(),
+        epilogue,
+        weights: panel.weights,
+        // A division is slow enough to show in a small product.
         words: if operand.pieces == 1 { words } else { words / operand.pieces },
-        ahead: ahead.unwrap_or_else(next_weights),
+        prefetch: *prefetch,
     };
     // SAFETY: passed on to the caller.
-    unsafe { dispatch(matrix, width, &mut job) };
-    *ahead = ahead.and(Some(job.ahead));
+    unsafe { dispatch(&panel, &mut job) };
+    *prefetch = job.prefetch;
 }
 
-unsafe fn dispatch(matrix: &Matrix, width: usize, job: &mut Job<'_>) {
+unsafe fn dispatch(panel: &Panel, job: &mut Job<'_>) {
     // SAFETY: as for `multiply`.
-    vectorized!(matrix.processor, |simd| unsafe { any_format(simd, matrix.format, width, job) });
+    vectorized!(panel.processor, |simd| unsafe {
+        any_format(simd, panel.format, panel.width, job)
+    });
 }
 
 #[inline(always)]
 unsafe fn any_format<S: Vectors>(simd: S, format: Format, width: usize, job: &mut Job<'_>) {
-    // SAFETY: as for `multiply`. A matrix is only ever in a format that its processor has.
+    // SAFETY: as for `multiply`.
     unsafe {
         if const { S::TRAITS.fast_integers } && format == Format::Integer {
             any_width::<S, INTEGER>(simd, width, job);
@@ -212,25 +190,21 @@ unsafe fn strip<S: Vectors, const FORMAT: u8, const HEIGHT: usize, const WIDTH: 
     job: &mut Job<'_>,
     first_row: usize,
 ) {
-    let (operand, sink) = (job.operand, *job.sink);
+    let operand = job.operand;
+    let epilogue = *job.epilogue;
+    let mut weights = job.weights;
+    let mut ahead = job.prefetch;
     let zero = simd.splat(0.0);
-    let (mut weights, mut ahead) = (job.weights, job.ahead);
-    // SAFETY: as for `multiply`; the loops walk once through the rows and once through the plane.
+    // SAFETY: as for `multiply`; the loops walk once through the rows and once through the panel.
     unsafe {
-        let mut bias = [zero; WIDTH];
-        if let Some(first) = sink.bias {
-            for x in 0..WIDTH {
-                bias[x] = simd.load(first.add(x * S::LANES));
-            }
+        let mut sums = [[zero; WIDTH]; HEIGHT];
+        if FORMAT != INTEGER {
+            sums = [load_or_zero(simd, epilogue.bias); HEIGHT];
         }
-        let mut sums = [if FORMAT == INTEGER { [zero; WIDTH] } else { bias }; HEIGHT];
         let mut values = operand.first.byte_add(first_row * operand.stride_bytes);
         for _ in 0..operand.pieces {
             for word in 0..job.words {
-                let mut columns = [zero; WIDTH];
-                for x in 0..WIDTH {
-                    columns[x] = simd.load(weights.add(x * S::LANES));
-                }
+                let columns: [_; WIDTH] = load_or_zero(simd, Some(weights));
                 weights = weights.add(WIDTH * S::LANES);
                 if WIDTH > 1 {
                     prefetch(ahead.next);
@@ -251,36 +225,47 @@ unsafe fn strip<S: Vectors, const FORMAT: u8, const HEIGHT: usize, const WIDTH: 
             }
             values = values.wrapping_add(operand.piece_stride);
         }
-        job.ahead = ahead;
+        job.prefetch = ahead;
 
-        macro_rules! each_sum {
-            (|$sum:ident, $y:ident, $column:ident| $body:expr) => {
-                for y in 0..HEIGHT {
-                    for x in 0..WIDTH {
-                        let ($sum, $y, $column) = (&mut sums[y][x], first_row + y, x * S::LANES);
-                        $body;
-                    }
-                }
-            };
-        }
         if FORMAT == INTEGER {
-            each_sum!(|sum, row, column| {
-                let whole: S::f32s = sum.bitcast::<S::i32s>().to_float();
-                let offset = sink.bias.map_or(
-                    zero,
-                    #[inline(always)]
-                    |bias| simd.load(bias.add(column)),
-                );
-                *sum = (whole * *operand.scales.at(row, 0))
-                    .mul_add(simd.load(weights.add(column)), offset);
+            let column_scales: [_; WIDTH] = load_or_zero(simd, Some(weights));
+            let bias: [_; WIDTH] = load_or_zero(simd, epilogue.bias);
+            unrolled!(for y in 0..HEIGHT {
+                let row_scale = *operand.scales.at(first_row + y, 0);
+                for x in 0..WIDTH {
+                    let whole: S::f32s = sums[y][x].bitcast::<S::i32s>().to_float();
+                    sums[y][x] = (whole * row_scale).mul_add(column_scales[x], bias[x]);
+                }
             });
         }
-        if let Some(ramp) = sink.ramp {
-            each_sum!(|sum, _row, _column| *sum = ramp.apply(simd, *sum));
+        epilogue.activation.apply(simd, &mut sums);
+        if let Some(residual) = epilogue.residual {
+            for y in 0..HEIGHT {
+                for x in 0..WIDTH {
+                    sums[y][x] += simd.load(residual.at(first_row + y, x * S::LANES));
+                }
+            }
         }
-        if let Some(residual) = sink.residual {
-            each_sum!(|sum, row, column| *sum += simd.load(residual.at(row, column)));
+        for y in 0..HEIGHT {
+            for x in 0..WIDTH {
+                simd.store(epilogue.rows.at(first_row + y, x * S::LANES), sums[y][x]);
+            }
         }
-        each_sum!(|sum, row, column| simd.store(sink.rows.at(row, column), *sum));
     }
+}
+
+/// The `WIDTH` vectors at `first`, which can be read, or else zeros.
+#[inline(always)]
+unsafe fn load_or_zero<S: Vectors, const WIDTH: usize>(
+    simd: S,
+    first: Option<*const f32>,
+) -> [S::f32s; WIDTH] {
+    let mut vectors = [simd.splat(0.0); WIDTH];
+    if let Some(first) = first {
+        for (index, vector) in vectors.iter_mut().enumerate() {
+            // SAFETY: passed on to the caller.
+            *vector = unsafe { simd.load(first.add(index * S::LANES)) };
+        }
+    }
+    vectors
 }

@@ -1,69 +1,103 @@
-//! The largest value of each window, and the mean of each channel.
-
-use std::ops::Range;
+//! The largest value or the mean of each window, and the mean of each channel.
 
 use fearless_simd::prelude::*;
+use gridsight_model::Shape;
 
-use super::simd::{Vectors, vectorized};
-use super::{Kernel, Processor, Task, View, Window};
+use super::filter::Window;
+use super::kernel::{Access, Kernel, Task};
+use super::layout::View;
+use super::simd::{Processor, Vectors, vectorized};
 
-pub(crate) struct MaxPool {
-    pub(crate) processor: Processor,
-    pub(crate) window: Window,
-    pub(crate) input: View,
-    pub(crate) output: View,
+/// What a window's values are reduced to.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Reduction {
+    /// Of those inside the input.
+    Maximum,
+    /// With padding counted as zero.
+    Mean,
 }
 
-impl MaxPool {
-    /// The part of the window of `position` that is inside an input of `extent`.
-    #[inline(always)]
-    fn span(&self, axis: usize, position: usize, extent: usize) -> Range<usize> {
-        let Window { size, stride, padding, .. } = self.window;
-        let start = position * stride[axis];
-        start.saturating_sub(padding)..(start + size[axis]).saturating_sub(padding).min(extent)
+pub(crate) struct Pooling {
+    processor: Processor,
+    reduction: Reduction,
+    window: Window,
+    input: View,
+    output: View,
+}
+
+impl Pooling {
+    pub(crate) fn new(
+        processor: Processor,
+        reduction: Reduction,
+        window: Window,
+        input: View,
+        output: View,
+    ) -> Self {
+        assert!(window.dilation == 1 && input.shape.channels == output.shape.channels);
+        Self { processor, reduction, window, input, output }
     }
 
     #[inline(always)]
     unsafe fn pool<S: Vectors>(&self, simd: S, task: &Task) {
-        let (input, output) = (task.rows(&self.input), task.rows(&self.output));
-        let (shape, cols) = (self.input.shape, self.output.shape.cols);
+        let input = task.rows(&self.input);
+        let output = task.rows(&self.output);
+        let shape = self.input.shape;
+        let cols = self.output.shape.cols;
         for pixel in task.share(0, self.output.pixels()) {
-            let ys = self.span(0, pixel / cols, shape.rows);
-            let xs = self.span(1, pixel % cols, shape.cols);
+            let (row, col) = (pixel / cols, pixel % cols);
+            let ys = self.window.span(0, row..row + 1, shape.rows);
+            let xs = self.window.span(1, col..col + 1, shape.cols);
             for vector in 0..shape.channels.div_ceil(S::LANES) {
                 let mut largest = simd.splat(f32::NEG_INFINITY);
+                let mut sum = simd.splat(0.0);
                 // SAFETY: the spans are inside the input, and the pixel is the task's.
                 unsafe {
                     for y in ys.clone() {
                         for x in xs.clone() {
-                            largest = largest
-                                .max(simd.load(input.at(y * shape.cols + x, vector * S::LANES)));
+                            let value = simd.load(input.at(y * shape.cols + x, vector * S::LANES));
+                            largest = largest.max(value);
+                            sum += value;
                         }
                     }
-                    simd.store(output.at(pixel, vector * S::LANES), largest);
+                    let result = match self.reduction {
+                        // A maximum may drop a NaN, but the sum keeps it.
+                        Reduction::Maximum => sum.mul_add(0.0, largest),
+                        Reduction::Mean => sum * (1.0 / self.window.taps() as f32),
+                    };
+                    simd.store(output.at(pixel, vector * S::LANES), result);
                 }
             }
         }
     }
 }
 
-impl Kernel for MaxPool {
+impl Kernel for Pooling {
+    fn access(&self) -> Access {
+        Access::by_vectors([self.input], self.output)
+    }
+
     unsafe fn run(&self, task: &Task) {
         // SAFETY: passed on to the caller.
         vectorized!(self.processor, |simd| unsafe { self.pool(simd, task) });
     }
 }
 
-pub(crate) struct Mean {
-    pub(crate) processor: Processor,
-    pub(crate) input: View,
-    pub(crate) output: View,
+pub(crate) struct GlobalMean {
+    processor: Processor,
+    input: View,
+    output: View,
 }
 
-impl Mean {
+impl GlobalMean {
+    pub(crate) fn new(processor: Processor, input: View, output: View) -> Self {
+        assert_eq!(output.shape, Shape::new(input.shape.channels, 1, 1));
+        Self { processor, input, output }
+    }
+
     #[inline(always)]
     unsafe fn average<S: Vectors>(&self, simd: S, task: &Task) {
-        let (input, shape) = (task.rows(&self.input), self.input.shape);
+        let input = task.rows(&self.input);
+        let shape = self.input.shape;
         for vector in task.share(0, shape.channels.div_ceil(S::LANES)) {
             let mut total = simd.splat(0.0);
             // SAFETY: the pixels are the input's, and the vector of channels is the task's.
@@ -83,7 +117,11 @@ impl Mean {
     }
 }
 
-impl Kernel for Mean {
+impl Kernel for GlobalMean {
+    fn access(&self) -> Access {
+        Access::by_vectors([self.input], self.output)
+    }
+
     unsafe fn run(&self, task: &Task) {
         // SAFETY: passed on to the caller.
         vectorized!(self.processor, |simd| unsafe { self.average(simd, task) });

@@ -4,48 +4,41 @@ use std::ops::Range;
 
 use gridsight_model::Activation;
 
-use super::activation::{Ramp, activate};
+use super::activation::{FusedActivation, activate, is_fusible};
 use super::buffer::Buffer;
-use super::matrix::{Format, Matrix};
-use super::multiply::{Lookahead, Operand, Sink, multiply};
+use super::filter::Filter;
+use super::format::Format;
+use super::layout::{Destination, LINE, OutputRows, Rows, padded_stride};
+use super::matrix::Matrix;
+use super::multiply::{Epilogue, Operand, Prefetch};
 use super::quantize::quantize_rows;
-use super::{Destination, Filter, LINE, Processor, Rows, Task, spaced};
+use super::simd::Processor;
+use crate::error::Error;
 
 /// A packed filter, with its bias and activation.
 pub(super) struct Product {
     pub(super) matrix: Matrix,
     bias: Buffer,
-    ramp: Ramp,
-    curve: Activation,
+    fused: FusedActivation,
+    unfused: Activation,
 }
 
-/// A [`Destination`] in a frame's memory, from some pixel on.
-#[derive(Clone, Copy)]
-pub(super) struct Target {
-    pub(super) rows: Rows,
-    pub(super) residual: Option<Rows>,
-    pub(super) then: Activation,
-}
-
-impl Target {
-    pub(super) fn plain(rows: Rows) -> Self {
-        Self { rows, residual: None, then: Activation::Linear }
-    }
-
-    pub(super) fn new(task: &Task, destination: &Destination, pixel: usize) -> Self {
-        Self {
-            rows: task.rows(&destination.view).skip(pixel, 0),
-            residual: destination.residual.map(|view| task.rows(&view).skip(pixel, 0)),
-            then: destination.then,
-        }
-    }
+/// Panics unless `filter` can write to `output`. A residual is added in registers, so the
+/// activation before it must run there too.
+pub(super) fn assert_fits(filter: &Filter<'_>, output: &Destination) {
+    output.assert_channels(filter.outputs());
+    assert!(output.residual.is_none() || is_fusible(filter.activation));
 }
 
 impl Product {
-    pub(super) fn new(processor: Processor, format: Format, filter: &Filter<'_>) -> Self {
-        let (ramp, curve) = Ramp::split(filter.activation);
-        let matrix = Matrix::of_filter(processor, format, filter);
-        Self { matrix, bias: Buffer::padded(filter.bias), ramp, curve }
+    pub(super) fn new(
+        processor: Processor,
+        format: Format,
+        filter: &Filter<'_>,
+    ) -> Result<Self, Error> {
+        let (fused, unfused) = FusedActivation::split(filter.activation);
+        let matrix = Matrix::of_filter(processor, format, filter)?;
+        Ok(Self { matrix, bias: Buffer::padded(filter.bias)?, fused, unfused })
     }
 
     pub(super) fn panels(&self) -> Range<usize> {
@@ -56,13 +49,17 @@ impl Product {
     pub(super) fn scratch(&self, count: usize) -> usize {
         match self.matrix.format {
             Format::Float | Format::Bf16 => 0,
-            Format::Integer => count * spaced(self.matrix.depth / 2) + count.next_multiple_of(LINE),
+            Format::Integer => count * self.integer_stride() + count.next_multiple_of(LINE),
         }
     }
 
+    fn integer_stride(&self) -> usize {
+        padded_stride(self.matrix.depth / 2)
+    }
+
     /// Where `count` rows of integers and their scales lie in `scratch`.
-    pub(super) fn rounded(&self, scratch: *mut f32, count: usize) -> (Rows, Operand) {
-        let rows = Rows { first: scratch, stride: spaced(self.matrix.depth / 2) };
+    pub(super) fn integer_rows(&self, scratch: *mut f32, count: usize) -> (Rows, Operand) {
+        let rows = Rows { first: scratch, stride: self.integer_stride() };
         let scales = Rows { first: rows.at(count, 0), stride: 1 };
         (rows, Operand { scales, ..Operand::new(rows, count) })
     }
@@ -76,7 +73,8 @@ impl Product {
         if self.matrix.format != Format::Integer {
             return Operand::new(rows, count);
         }
-        let ((to, operand), extent) = (self.rounded(scratch, count), [count, self.matrix.depth]);
+        let (to, operand) = self.integer_rows(scratch, count);
+        let extent = [count, self.matrix.depth];
         // SAFETY: passed on to the caller.
         unsafe { quantize_rows(self.matrix.processor, rows, extent, to, operand.scales.first) };
         operand
@@ -85,29 +83,28 @@ impl Product {
     /// Computes the output channels of `panels` for each row of `operand`.
     ///
     /// # Safety
-    /// `operand` suits the matrix, and that part of `target` is the caller's to write.
+    /// `operand` suits the matrix, and that part of `output` is the caller's to write.
     pub(super) unsafe fn apply(
         &self,
         operand: &Operand,
         panels: Range<usize>,
-        target: Target,
-        mut ahead: Option<Lookahead>,
+        output: OutputRows,
+        mut prefetch: Option<&mut Prefetch>,
     ) {
         for panel in panels {
             let columns = &self.matrix.panels[panel];
-            let sink = Sink {
-                rows: target.rows.skip(0, columns.start),
+            let epilogue = Epilogue {
+                rows: output.rows.skip(0, columns.start),
                 bias: Some(self.bias[columns.clone()].as_ptr()),
-                ramp: Some(self.ramp).filter(|&ramp| ramp != Ramp::IDENTITY),
-                residual: target.residual.map(|rows| rows.skip(0, columns.start)),
+                activation: self.fused,
+                residual: output.residual.map(|rows| rows.skip(0, columns.start)),
             };
             let extent = [operand.count, columns.len()];
             // SAFETY: passed on to the caller.
             unsafe {
-                multiply(&self.matrix, [panel, 0], operand, &sink, &mut ahead);
-                // The plan never puts a residual after a curve.
-                activate(self.matrix.processor, self.curve, sink.rows, extent);
-                activate(self.matrix.processor, target.then, sink.rows, extent);
+                self.matrix.multiply(operand, [panel, 0], &epilogue, prefetch.as_deref_mut());
+                activate(self.matrix.processor, self.unfused, epilogue.rows, extent);
+                activate(self.matrix.processor, output.final_activation, epilogue.rows, extent);
             }
         }
     }

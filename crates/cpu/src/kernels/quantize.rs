@@ -2,13 +2,16 @@
 //!
 //! Each row of values and each column of weights is scaled to a fixed Euclidean length. By the
 //! Cauchy–Schwarz inequality no dot product can then overflow 32 bits, whatever the input, so
-//! there is nothing to calibrate and nothing to saturate.
+//! there is nothing to calibrate and nothing to saturate. A value that is not finite makes its
+//! row's scale so too, and shows in the product.
 
 use fearless_simd::prelude::*;
 
-use super::simd::{Vectors, vectorized};
-use super::{LINE, Processor, Rows};
+use super::layout::{LINE, Rows};
+use super::simd::{Processor, Vectors, vectorized};
 
+/// Deeper products would leave too few bits for each of their values.
+pub(crate) const DEEPEST_INTEGER_PRODUCT: usize = 1 << 14;
 /// The length of a scaled row, and the largest magnitude of any one integer.
 pub(super) const ROW_LENGTH: f32 = 32_700.0;
 /// The greatest length of a scaled column.
@@ -46,7 +49,8 @@ unsafe fn round_rows<S: Vectors>(
     to: Rows,
     scales: *mut f32,
 ) {
-    let (vectors, zero) = (depth / S::LANES, simd.splat(0.0));
+    let vectors = depth / S::LANES;
+    let zero = simd.splat(0.0);
     for first in (0..count).step_by(S::LANES) {
         let rows = S::LANES.min(count - first);
         // Rows past the end repeat the last one.
@@ -65,7 +69,8 @@ unsafe fn round_rows<S: Vectors>(
                 }
             }
             let lengths = (sum_each::<S>(squares) + LEAST_SQUARE).sqrt();
-            let (factors, undo) = (simd.splat(ROW_LENGTH) / lengths, lengths * (1.0 / ROW_LENGTH));
+            let factors = simd.splat(ROW_LENGTH) / lengths;
+            let undo = lengths * (1.0 / ROW_LENGTH);
             for start in (0..rows).step_by(TOGETHER) {
                 let mut group = [(from.first, to.first, zero); TOGETHER];
                 for (member, index) in group.iter_mut().zip(start..) {
@@ -90,6 +95,69 @@ unsafe fn round_rows<S: Vectors>(
                         );
                     }
                 }
+            }
+        }
+    }
+}
+
+/// The greatest Euclidean length of `count` rows of `depth` floats. It is above zero, and NaN if
+/// any value is not finite.
+///
+/// # Safety
+/// The rows can be read, up to the end of their last vector.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
+pub(super) unsafe fn longest_row<S: Vectors>(
+    simd: S,
+    from: Rows,
+    [count, depth]: [usize; 2],
+) -> f32 {
+    let zero = simd.splat(0.0);
+    let lane_numbers = S::f32s::from_fn(simd, |lane| lane as f32);
+    let mut largest = zero;
+    let mut total = zero;
+    for first in (0..count).step_by(S::LANES) {
+        let mut squares = [zero; LINE];
+        for start in (0..depth).step_by(S::LANES) {
+            let is_real = lane_numbers.simd_lt(simd.splat((depth - start) as f32));
+            for index in 0..S::LANES {
+                // SAFETY: rows past the end repeat the last one.
+                let x = unsafe { simd.load(from.at((first + index).min(count - 1), start)) };
+                let x = is_real.select(x, zero);
+                squares[index] = x.mul_add(x, squares[index]);
+            }
+        }
+        let sums = sum_each::<S>(squares);
+        largest = largest.max(sums);
+        total += sums;
+    }
+    // A maximum may drop a NaN, but a sum keeps it.
+    (largest.reduce_max() + 0.0 * total.reduce_sum() + LEAST_SQUARE).sqrt()
+}
+
+/// Rounds `count` rows of `depth` floats, times `factor`, to i16 with no gaps between the rows.
+///
+/// # Safety
+/// The rows can be read, up to the end of their last vector. `to` has room for them and for one
+/// vector more.
+#[inline(always)]
+pub(super) unsafe fn quantize_densely<S: Vectors>(
+    simd: S,
+    from: Rows,
+    [count, depth]: [usize; 2],
+    factor: f32,
+    to: *mut i16,
+) {
+    let factor = simd.splat(factor);
+    for row in 0..count {
+        for vector in 0..depth.div_ceil(S::LANES) {
+            let start = vector * S::LANES;
+            // SAFETY: passed on to the caller. The next row overwrites the lanes past this one.
+            unsafe {
+                let x = simd.load(from.at(row, start));
+                let rounded = round_both::<S>(x, x, factor);
+                let place = to.add(row * depth + start);
+                place.copy_from_nonoverlapping((&raw const rounded).cast(), S::LANES);
             }
         }
     }
@@ -125,7 +193,8 @@ fn round_columns<S: Vectors>(simd: S, from: &[f32], width: usize, to: &mut [f32]
     let (pairs, scales) = to.split_at_mut(from.len() / 2);
     for first in (0..width).step_by(S::LANES) {
         let lanes = first..first + S::LANES;
-        let (mut square, mut largest) = (simd.splat(LEAST_SQUARE), simd.splat(0.0));
+        let mut square = simd.splat(LEAST_SQUARE);
+        let mut largest = simd.splat(0.0);
         for row in from.chunks_exact(width) {
             let weight = S::f32s::from_slice(simd, &row[lanes.clone()]);
             square = weight.mul_add(weight, square);
@@ -146,7 +215,11 @@ fn round_columns<S: Vectors>(simd: S, from: &[f32], width: usize, to: &mut [f32]
 
 /// Rounds `from`, an even number of rows of `width` weights, into rows of pairs of bf16.
 pub(super) fn round_to_bf16(from: &[f32], width: usize, to: &mut [f32]) {
-    let bits = |weight: f32| u32::from(half::bf16::from_f32(weight).to_bits());
+    // The upper half of an f32, rounded to the nearest, and to the even one in a tie.
+    let bits = |weight: f32| {
+        let whole = weight.to_bits();
+        whole.saturating_add(0x7fff + (whole >> 16 & 1)) >> 16
+    };
     for (two, row) in from.chunks_exact(2 * width).zip(to.chunks_exact_mut(width)) {
         for (pair, (&even, &odd)) in row.iter_mut().zip(two.iter().zip(&two[width..])) {
             *pair = f32::from_bits(bits(even) | bits(odd) << 16);
@@ -160,8 +233,16 @@ mod tests {
 
     #[test]
     fn the_deepest_product_fits_32_bits_even_if_every_value_rounds_up() {
-        let rounding = 0.5 * (crate::plan::DEEPEST_INTEGER_PRODUCT as f64).sqrt();
+        let rounding = 0.5 * (DEEPEST_INTEGER_PRODUCT as f64).sqrt();
         let largest = (f64::from(ROW_LENGTH) + rounding) * (f64::from(COLUMN_LENGTH) + rounding);
         assert!(largest * 1.002 < f64::from(i32::MAX));
+    }
+
+    #[test]
+    fn bf16_rounds_to_the_nearest_and_ties_to_even() {
+        let weights = [0x3f80_8000, 0x3f81_8000, 0xbf80_8001, 0x3f80_7fff].map(f32::from_bits);
+        let mut pairs = [0.0; 2];
+        round_to_bf16(&weights, 2, &mut pairs);
+        assert_eq!(pairs.map(f32::to_bits), [0xbf81_3f80, 0x3f80_3f82]);
     }
 }

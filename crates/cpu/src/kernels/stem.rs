@@ -7,25 +7,28 @@ use fearless_simd::prelude::*;
 use gridsight_model::Shape;
 
 use super::activation::activate;
-use super::matrix::Format;
-use super::multiply::{Lookahead, Operand};
-use super::product::{Product, Target};
+use super::filter::{Filter, Window};
+use super::format::Format;
+use super::kernel::{Access, Kernel, Task, even_runs};
+use super::layout::{Destination, OutputRows, Rows, padded_stride};
+use super::multiply::Operand;
+use super::product::{Product, assert_fits};
 use super::quantize::{ROUNDER, ROW_LENGTH};
-use super::simd::{Vectors, vectorized};
-use super::{Destination, Filter, Kernel, Processor, Rows, Task, Window, even_runs, spaced};
+use super::simd::{Processor, Vectors, vectorized};
+use crate::error::Error;
 
 /// The pooled pixels whose four sources stay in the first-level cache.
 const POOLED_RUN: usize = 40;
 
 /// The picture, and how each colour's bytes become values: byte × scale + offset.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Pixels {
+pub(crate) struct Normalization {
     pub(crate) shape: Shape,
     pub(crate) scale: [f32; 3],
     pub(crate) offset: [f32; 3],
 }
 
-impl Pixels {
+impl Normalization {
     /// The greatest magnitude of any value.
     fn largest(&self) -> f32 {
         let ends =
@@ -36,7 +39,11 @@ impl Pixels {
 
 /// Packs `filter` with each row of its window as one tap. Integers come in pairs, so a row of odd
 /// length takes in one more value, with a weight of zero.
-fn by_window_rows(processor: Processor, format: Format, filter: &Filter<'_>) -> Product {
+fn by_window_rows(
+    processor: Processor,
+    format: Format,
+    filter: &Filter<'_>,
+) -> Result<Product, Error> {
     let [rows, cols] = filter.window.size;
     let inputs = (3 * cols).next_multiple_of(if format == Format::Integer { 2 } else { 1 });
     let mut weights = vec![0.0; filter.outputs() * inputs * rows];
@@ -66,39 +73,48 @@ pub(crate) struct Stem {
 }
 
 impl Stem {
-    /// `filter` is not dilated, and `format` is not bf16. A `pooled` output has no residual.
     pub(crate) fn new(
         processor: Processor,
         format: Format,
         filter: &Filter<'_>,
-        pixels: Pixels,
+        normalization: Normalization,
         pooled: bool,
         output: Destination,
-    ) -> Self {
+    ) -> Result<Self, Error> {
+        let Normalization { shape: input, scale, offset } = normalization;
+        let pool = if pooled { 2 } else { 1 };
+        assert!(format != Format::Bf16, "nothing here rounds to bf16");
+        assert!(filter.window.dilation == 1 && filter.inputs == 3);
+        assert!(!pooled || output.residual.is_none());
+        assert_eq!(pool * output.view.shape.cols, filter.window.outputs(1, input.cols));
+        assert_fits(filter, &output);
         let step = match format {
-            Format::Integer => pixels.largest() * (filter.depth() as f32).sqrt() / ROW_LENGTH,
+            Format::Integer => {
+                normalization.largest() * (filter.depth() as f32).sqrt() / ROW_LENGTH
+            }
             _ => 1.0,
         };
-        let along_row = |colours: [f32; 3]| colours.map(|it| it / step).repeat(pixels.shape.cols);
-        Self {
-            product: by_window_rows(processor, format, filter),
+        let along_row = |colours: [f32; 3]| colours.map(|it| it / step).repeat(input.cols);
+        Ok(Self {
+            product: by_window_rows(processor, format, filter)?,
             window: filter.window,
-            input: pixels.shape,
-            scales: along_row(pixels.scale),
-            offsets: along_row(pixels.offset),
+            input,
+            scales: along_row(scale),
+            offsets: along_row(offset),
             step,
-            pool: if pooled { 2 } else { 1 },
+            pool,
             output,
-        }
+        })
     }
 
     /// The picture's rows that one row of the output depends on.
     fn lines(&self) -> usize {
-        (self.pool - 1) * self.window.stride[0] + self.window.size[0]
+        self.window.lines(self.pool)
     }
 
+    /// From one line to the next, in words.
     fn line_stride(&self) -> usize {
-        spaced(3 * (self.input.cols + 2 * self.window.padding))
+        padded_stride(3 * (self.input.cols + 2 * self.window.padding))
     }
 
     fn has_integers(&self) -> bool {
@@ -124,7 +140,8 @@ impl Stem {
         line: &mut [T],
         to: impl Fn(f32) -> T,
     ) {
-        let (margin, length) = (3 * self.window.padding, self.scales.len());
+        let margin = 3 * self.window.padding;
+        let length = self.scales.len();
         let line = &mut line[..length + 2 * margin];
         if y >= self.input.rows {
             return line.fill(T::default());
@@ -138,35 +155,36 @@ impl Stem {
     }
 
     /// Convolves `count` pixels from column `x` on, with windows that start on the first line.
-    unsafe fn convolve(&self, lines: Rows, x: usize, count: usize, target: Target) {
+    unsafe fn convolve(&self, lines: Rows, x: usize, count: usize, output: OutputRows) {
         let stride_bytes = 3 * self.window.stride[1] * if self.has_integers() { 2 } else { 4 };
         let operand = Operand {
             first: lines.first.wrapping_byte_add(x * stride_bytes),
             stride_bytes,
             count,
-            scales: Rows { first: (&raw const self.step).cast_mut(), stride: 0 },
+            scales: Rows::repeating(&self.step),
             pieces: self.window.size[0],
             piece_stride: lines.stride,
         };
         // SAFETY: the padded lines hold the window of every pixel of the convolution's row.
-        unsafe { self.product.apply(&operand, self.product.panels(), target, Lookahead::WEIGHTS) };
+        unsafe { self.product.apply(&operand, self.product.panels(), output, None) };
     }
 
-    unsafe fn convolve_and_pool(&self, lines: Rows, target: Target) {
+    unsafe fn convolve_and_pool(&self, lines: Rows, output: OutputRows) {
         let Shape { channels, cols, .. } = self.output.view.shape;
         let processor = self.product.matrix.processor;
-        let upper = Rows { first: lines.at(self.lines(), 0), stride: spaced(channels) };
+        let upper = Rows { first: lines.at(self.lines(), 0), stride: padded_stride(channels) };
         let lower = upper.skip(2 * POOLED_RUN, 0);
         for run in even_runs(0..cols, POOLED_RUN) {
-            let (to, extent) = (target.rows.skip(run.start, 0), [run.len(), channels]);
+            let to = output.rows.skip(run.start, 0);
+            let extent = [run.len(), channels];
             // SAFETY: `scratch` counts two rows of twice `POOLED_RUN` pixels after the lines.
             unsafe {
                 for (skipped, half) in [(0, upper), (self.window.stride[0], lower)] {
                     let lines = lines.skip(skipped, 0);
-                    self.convolve(lines, 2 * run.start, 2 * run.len(), Target::plain(half));
+                    self.convolve(lines, 2 * run.start, 2 * run.len(), OutputRows::plain(half));
                 }
                 vectorized!(processor, |simd| pool(simd, [upper, lower], extent, to));
-                activate(processor, target.then, to, extent);
+                activate(processor, output.final_activation, to, extent);
             }
         }
     }
@@ -175,8 +193,8 @@ impl Stem {
 #[inline(always)]
 unsafe fn pool<S: Vectors>(simd: S, from: [Rows; 2], [count, channels]: [usize; 2], to: Rows) {
     for vector in 0..channels.div_ceil(S::LANES) {
-        let [upper, lower] =
-            [from[0].skip(0, vector * S::LANES), from[1].skip(0, vector * S::LANES)];
+        let upper = from[0].skip(0, vector * S::LANES);
+        let lower = from[1].skip(0, vector * S::LANES);
         for x in 0..count {
             // SAFETY: both sources have twice `count` pixels, and `to` has `count`.
             unsafe {
@@ -190,37 +208,41 @@ unsafe fn pool<S: Vectors>(simd: S, from: [Rows; 2], [count, channels]: [usize; 
 }
 
 impl Kernel for Stem {
+    fn access(&self) -> Access {
+        Access::to_destination(None, &self.output)
+    }
+
     fn split(&self, threads: usize) -> [usize; 2] {
         // Helpers are still waking up, so small tasks let them join in late.
         [self.output.view.shape.rows.min(8 * threads), 1]
     }
 
     fn scratch(&self) -> usize {
-        self.lines() * self.line_stride() + 4 * POOLED_RUN * spaced(self.output.view.shape.channels)
+        self.lines() * self.line_stride()
+            + 4 * POOLED_RUN * padded_stride(self.output.view.shape.channels)
     }
 
-    fn multiplications(&self) -> usize {
-        self.output.view.pixels() * self.pool * self.pool * self.product.matrix.weights()
+    fn multiplications(&self) -> u64 {
+        self.product.matrix.multiplications(self.output.view.pixels() * self.pool * self.pool)
     }
 
     unsafe fn run(&self, task: &Task) {
         let Shape { rows, cols, .. } = self.output.view.shape;
         let lines = Rows { first: task.scratch, stride: self.line_stride() };
-        // SAFETY: the image has the planned size, the lines are in this thread's scratch memory,
-        // and the task alone writes its rows of the output.
+        let processor = self.product.matrix.processor;
+        // SAFETY: the lines are in this thread's scratch memory, and the task alone writes its
+        // rows of the output.
         unsafe {
-            let image = std::slice::from_raw_parts(task.image, self.input.rows * self.scales.len());
             for row in task.share(0, rows) {
                 for index in 0..self.lines() {
                     let y = self.window.source(0, row * self.pool, index);
                     let line = std::slice::from_raw_parts_mut(lines.at(index, 0), lines.stride);
-                    vectorized!(self.product.matrix.processor, |_simd| self
-                        .normalize(image, y, line));
+                    vectorized!(processor, |_simd| self.normalize(task.image, y, line));
                 }
-                let target = Target::new(task, &self.output, row * cols);
+                let output = task.output(&self.output, row * cols);
                 match self.pool {
-                    1 => self.convolve(lines, 0, cols, target),
-                    _ => self.convolve_and_pool(lines, target),
+                    1 => self.convolve(lines, 0, cols, output),
+                    _ => self.convolve_and_pool(lines, output),
                 }
             }
         }

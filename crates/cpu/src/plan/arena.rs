@@ -8,8 +8,9 @@ use std::ops::Range;
 
 use gridsight_model::Shape;
 
-use super::layer::{Network, Tensor, Work};
-use crate::kernels::{View, spaced};
+use super::layer::{Layer, Network, Tensor, Work};
+use crate::error::Error;
+use crate::kernels::{LINE, View, padded_stride};
 
 pub(super) struct Arena {
     views: Vec<View>,
@@ -35,9 +36,23 @@ impl Arena {
     }
 }
 
-pub(super) fn place(network: &Network, lanes: usize) -> Arena {
+/// Refuses tensors so large that the kernels' offsets could overflow. Only a 32-bit target has any.
+pub(super) fn check_addressable(shapes: &[Shape]) -> Result<(), Error> {
+    /// No kernel's memory is more than this many times that of a tensor that it works on.
+    const HEADROOM: u64 = 64;
+    for shape in shapes {
+        let floats = (shape.rows * shape.cols) as u64 * padded_stride(shape.channels) as u64;
+        if usize::try_from(floats * HEADROOM).is_err() {
+            return Err(Error::out_of_memory(floats));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn place(network: &Network, lanes: usize) -> Result<Arena, Error> {
     let homes = homes(network, lanes);
-    let owner = |tensor| {
+    // A tensor's place in the one that owns its block, which may be itself.
+    let outermost = |tensor| {
         let mut place = Home { tensor, channel: 0 };
         while let Some(home) = homes[place.tensor] {
             place = Home { tensor: home.tensor, channel: place.channel + home.channel };
@@ -45,42 +60,47 @@ pub(super) fn place(network: &Network, lanes: usize) -> Arena {
         place
     };
 
+    // Time is counted in layers, and the outputs are read after the last.
     let end = network.slots.len();
     let mut lives: Vec<Option<Range<usize>>> = vec![None; end];
-    let uses = network
-        .layers()
-        .flat_map(|(time, layer)| layer.reads().chain([time]).map(move |tensor| (tensor, time)));
-    for (tensor, time) in uses.chain(network.outputs.iter().map(|&tensor| (tensor, end))) {
-        lives[owner(tensor).tensor].get_or_insert(time..time).end = time + 1;
+    let mut keep_alive = |tensor: Tensor, time: usize| {
+        lives[outermost(tensor).tensor].get_or_insert(time..time).end = time + 1;
+    };
+    for (tensor, layer) in network.layers() {
+        keep_alive(tensor, tensor);
+        layer.reads().for_each(|input| keep_alive(input, tensor));
     }
+    network.outputs.iter().for_each(|&output| keep_alive(output, end));
 
     let mut views = vec![View { offset: 0, stride: 0, shape: Shape::new(0, 0, 0) }; end];
     let mut blocks = Vec::new();
-    for (tensor, layer) in network.layers() {
-        let (shape, channels) = (layer.shape, layer.shape.channels.next_multiple_of(lanes));
-        let stride = if channels < crate::kernels::LINE { channels } else { spaced(channels) };
+    for (tensor, &Layer { shape, .. }) in network.layers() {
+        let channels = shape.channels.next_multiple_of(lanes);
+        let stride = if channels < LINE { channels } else { padded_stride(channels) };
         views[tensor] = View { offset: 0, stride, shape };
-        let floats = (shape.rows * shape.cols * stride).next_multiple_of(crate::kernels::LINE);
-        blocks.extend(lives[tensor].clone().map(|life| Block { tensor, life, place: 0..floats }));
+        if let Some(life) = lives[tensor].clone() {
+            let floats = (shape.rows * shape.cols * stride).next_multiple_of(LINE) as u64;
+            blocks.push(Block { tensor, life, place: 0..floats });
+        }
     }
     let blocks = pack(blocks);
+    let floats = blocks.iter().map(|block| block.place.end).max().unwrap_or(0);
+    let floats = usize::try_from(floats).map_err(|_| Error::out_of_memory(floats))?;
     for block in &blocks {
-        views[block.tensor].offset = block.place.start;
+        views[block.tensor].offset = block.place.start as usize;
     }
     for (tensor, layer) in network.layers() {
-        let home = owner(tensor);
-        let whole = views[home.tensor];
-        views[tensor] = View { offset: whole.offset + home.channel, shape: layer.shape, ..whole };
+        let home = outermost(tensor);
+        views[tensor] = views[home.tensor].channels(home.channel, layer.shape.channels);
     }
-    Arena { views, homes, floats: blocks.iter().map(|block| block.place.end).max().unwrap_or(0) }
+    Ok(Arena { views, homes, floats })
 }
 
 /// The tensors that lie in another. Kernels write whole vectors, so a part of a concatenation
 /// must also end on one, unless it is the last.
 fn homes(network: &Network, lanes: usize) -> Vec<Option<Home>> {
     let mut homes = vec![None; network.slots.len()];
-    let channels =
-        |tensor: Tensor| network.slots[tensor].as_ref().map_or(0, |it| it.shape.channels);
+    let channels = network.channels();
     for (tensor, layer) in network.layers() {
         match layer.work {
             Work::Slice(channel) if channel.is_multiple_of(lanes) => {
@@ -89,7 +109,7 @@ fn homes(network: &Network, lanes: usize) -> Vec<Option<Home>> {
             Work::Concat => {
                 let mut channel = 0_usize;
                 for &input in &layer.inputs {
-                    let end = channel + channels(input);
+                    let end = channel + channels[input];
                     let ends_well = end.is_multiple_of(lanes) || end == layer.shape.channels;
                     if channel.is_multiple_of(lanes) && ends_well {
                         homes[input].get_or_insert(Home { tensor, channel });
@@ -106,15 +126,22 @@ fn homes(network: &Network, lanes: usize) -> Vec<Option<Home>> {
 struct Block {
     tensor: Tensor,
     life: Range<usize>,
-    place: Range<usize>,
+    /// In floats. The sum of many blocks may pass 32 bits.
+    place: Range<u64>,
+}
+
+impl Block {
+    fn floats(&self) -> u64 {
+        self.place.end - self.place.start
+    }
 }
 
 /// Moves each block, largest first, to the lowest place that is free for all its life.
 fn pack(mut blocks: Vec<Block>) -> Vec<Block> {
-    blocks.sort_by_key(|block| std::cmp::Reverse(block.place.len()));
+    blocks.sort_by_key(|block| std::cmp::Reverse(block.floats()));
     let mut placed: Vec<Block> = Vec::new();
     for mut block in blocks {
-        let floats = block.place.len();
+        let floats = block.floats();
         for other in &placed {
             if overlap(&block.life, &other.life) && overlap(&block.place, &other.place) {
                 block.place = other.place.end..other.place.end + floats;
@@ -126,7 +153,7 @@ fn pack(mut blocks: Vec<Block>) -> Vec<Block> {
     placed
 }
 
-fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+fn overlap<T: Ord>(a: &Range<T>, b: &Range<T>) -> bool {
     a.start < b.end && b.start < a.end
 }
 

@@ -1,42 +1,62 @@
 //! Makes the kernels of each layer. Weights are folded and packed one node at a time, so that the
 //! model is never held twice.
 
-use gridsight_model::{Model, Shape};
+use gridsight_model::Model;
 
-use super::Target;
 use super::arena::Arena;
 use super::folded::Folded;
-use super::layer::{Layer, Method, Network, Tensor, Weighted, Work};
+use super::layer::{FilterSpec, Layer, Method, Network, Tensor, Work};
+use crate::error::Error;
 use crate::kernels::{
-    Arithmetic, Bottleneck, Convolution, CopyChannels, Depthwise, Destination, Elementwise, Format,
-    Kernel, MaxPool, Mean, Normalize, Processor, Rearrange, Stem, Step, View, winograd,
+    Bottleneck, Convolution, CopyChannels, Depthwise, Destination, Direct, Elementwise, Format,
+    GlobalMean, Interleave, Kernel, Normalize, Pooling, Processor, Rearrange, SelfAttention,
+    Shuffle, Stem, Step, View, winograd,
 };
 
-pub(super) fn steps(model: &Model, network: &Network, arena: &Arena, target: Target) -> Vec<Step> {
-    let builder = Builder { model, arena, processor: target.processor };
+type Kernels = Vec<Box<dyn Kernel>>;
+
+pub(super) fn steps(
+    model: &Model,
+    network: &Network,
+    arena: &Arena,
+    processor: Processor,
+) -> Result<Vec<Step>, Error> {
+    let builder = Builder { model, arena, processor };
     let mut steps = Vec::new();
     for (tensor, layer) in network.layers() {
         let name = &model.graph().nodes()[layer.node].name;
         let label = format!("{name} {} {}", layer.shape, describe(&layer.work));
-        let kernels = builder.kernels(tensor, layer);
-        steps.extend(kernels.into_iter().map(|kernel| Step { label: label.clone(), kernel }));
+        for kernel in builder.kernels(tensor, layer)? {
+            steps.push(Step { label: label.clone(), kernel });
+        }
     }
-    steps
+    Ok(steps)
 }
 
 fn describe(work: &Work) -> String {
     let method = match work {
         Work::Convolve { method: Method::Winograd(tile), .. } => &format!("Winograd {tile}×{tile}"),
         Work::Convolve { method: Method::Stem(_), .. } => "stem",
+        Work::Convolve { method: Method::Direct, .. } => "direct",
         Work::Convolve { method: Method::Product, .. } | Work::Local(_) => "product",
         Work::Bottleneck { .. } | Work::Depthwise(_) => "depthwise",
-        Work::MaxPool(_) | Work::Mean => "pooling",
+        Work::Pool(..) | Work::GlobalMean => "pooling",
+        Work::Attention(_) => "attention",
         Work::Normalize(_) | Work::Arithmetic(_) => "arithmetic",
+        Work::Shuffle(_) | Work::Interleave => "shuffle",
         Work::Upsample(_) | Work::Concat | Work::Slice(_) | Work::Rearrange(_) => "copy",
     };
-    work.formats()
-        .filter(|&format| format != Format::Float)
-        .fold(method.to_owned(), |text, format| format!("{text}, {format}"))
+    let mut text = method.to_owned();
+    for format in work.formats() {
+        if format != Format::Float {
+            text += &format!(", {format}");
+        }
+    }
+    text
+}
+
+fn one(kernel: impl Kernel + 'static) -> Kernels {
+    vec![Box::new(kernel)]
 }
 
 struct Builder<'a> {
@@ -46,119 +66,107 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn kernels(&self, tensor: Tensor, layer: &Layer) -> Vec<Box<dyn Kernel>> {
-        let (processor, output) = (self.processor, self.arena.view(tensor));
-        let input = layer.inputs.first().map_or(output, |&input| self.arena.view(input));
-        let residual = layer.residual.map(|residual| self.arena.view(residual));
-        let destination = Destination { view: output, residual, then: layer.then };
-        let kernel: Box<dyn Kernel> = match &layer.work {
-            &Work::Convolve { ref filter, method, pooled } => {
-                let (folded, format) = (self.fold(filter), filter.format);
-                let filter = folded.filter();
-                match method {
-                    Method::Stem(pixels) => {
-                        Box::new(Stem::new(processor, format, &filter, pixels, pooled, destination))
-                    }
-                    Method::Product => {
-                        Box::new(Convolution::new(processor, format, &[filter], input, destination))
-                    }
-                    Method::Winograd(tile) => {
-                        return winograd(
-                            processor,
-                            format,
-                            &filter,
-                            (tile, pooled),
-                            input,
-                            destination,
-                        );
-                    }
-                }
+    fn kernels(&self, tensor: Tensor, layer: &Layer) -> Result<Kernels, Error> {
+        let processor = self.processor;
+        let inputs: Vec<View> = layer.inputs.iter().map(|&input| self.arena.view(input)).collect();
+        let output = self.arena.view(tensor);
+        let destination = Destination {
+            view: output,
+            residual: layer.residual.map(|residual| self.arena.view(residual)),
+            final_activation: layer.final_activation,
+        };
+        Ok(match layer.work {
+            Work::Convolve { ref filter, method, pooled } => {
+                self.convolve(filter, method, pooled, &inputs, destination)?
             }
-            Work::Bottleneck { expand, depthwise, project } => {
-                let ends = [expand, project].map(|end| end.as_ref().map(|end| self.fold(end)));
-                let [expand, project] = ends
-                    .each_ref()
-                    .map(|end| end.as_ref().map(|end| (end.filter(), end.source.format)));
-                let depthwise = self.fold(depthwise);
-                Box::new(Bottleneck::new(
+            Work::Bottleneck { ref expand, ref depthwise, ref project } => {
+                let expand = expand.as_ref().map(|spec| self.fold(spec));
+                let project = project.as_ref().map(|spec| self.fold(spec));
+                one(Bottleneck::new(
                     processor,
-                    expand,
-                    &depthwise.filter(),
-                    project,
-                    input,
+                    expand.as_ref().map(|it| (it.filter(), it.spec.format)),
+                    &self.fold(depthwise).filter(),
+                    project.as_ref().map(|it| (it.filter(), it.spec.format)),
+                    inputs[0],
                     destination,
-                ))
+                )?)
             }
-            Work::Depthwise(filter) => {
-                Box::new(Depthwise::new(processor, &self.fold(filter).filter(), input, output))
+            Work::Depthwise(ref spec) => {
+                one(Depthwise::new(processor, &self.fold(spec).filter(), inputs[0], output)?)
             }
-            Work::Local(filter) => {
-                let folded = Folded::local(self.model, filter);
-                Box::new(Convolution::new(
-                    processor,
-                    filter.format,
-                    &folded.filters(),
-                    input,
-                    destination,
-                ))
+            Work::Local(ref spec) => {
+                let folded = Folded::local(self.model, spec);
+                let filters = folded.filters();
+                one(Convolution::new(processor, spec.format, &filters, inputs[0], destination)?)
             }
-            &Work::Normalize(pixels) => Box::new(Normalize { pixels, output }),
-            &Work::MaxPool(window) => Box::new(MaxPool { processor, window, input, output }),
-            Work::Mean => Box::new(Mean { processor, input, output }),
-            &Work::Upsample(factor) => Box::new(CopyChannels { input, output, factor }),
-            Work::Concat => return self.concatenate(tensor, &layer.inputs),
-            &Work::Slice(start) if self.arena.lies_in(tensor, layer.inputs[0], start) => {
-                return Vec::new();
+            Work::Normalize(normalization) => one(Normalize::new(normalization, output)),
+            Work::Pool(reduction, window) => {
+                one(Pooling::new(processor, reduction, window, inputs[0], output))
             }
-            &Work::Slice(start) => Box::new(CopyChannels {
-                input: channels(input, start, output.shape.channels),
-                output,
-                factor: 1,
-            }),
+            Work::GlobalMean => one(GlobalMean::new(processor, inputs[0], output)),
+            Work::Attention(geometry) => {
+                one(SelfAttention::new(processor, geometry, inputs[0], output))
+            }
+            Work::Upsample(factor) => one(CopyChannels::new(inputs[0], output, factor)),
+            Work::Concat => self.concatenate(tensor, &layer.inputs),
+            Work::Slice(start) if self.arena.lies_in(tensor, layer.inputs[0], start) => Vec::new(),
+            Work::Slice(start) => {
+                one(CopyChannels::new(inputs[0].channels(start, output.shape.channels), output, 1))
+            }
+            Work::Shuffle(groups) => one(Shuffle::new(groups, inputs[0], output)),
+            Work::Interleave => one(Interleave::new(processor, [inputs[0], inputs[1]], output)),
             Work::Arithmetic(arithmetic) => {
-                let arithmetic = match *arithmetic {
-                    Arithmetic::Add(()) => Arithmetic::Add(self.arena.view(layer.inputs[1])),
-                    Arithmetic::Multiply(()) => {
-                        Arithmetic::Multiply(self.arena.view(layer.inputs[1]))
-                    }
-                    Arithmetic::Scale(factor) => Arithmetic::Scale(factor),
-                };
-                Box::new(Elementwise {
-                    processor,
-                    arithmetic,
-                    activation: layer.then,
-                    input,
-                    output,
-                })
+                let operands = [inputs[0], inputs[inputs.len() - 1]];
+                let activation = layer.final_activation;
+                one(Elementwise::new(processor, arithmetic, activation, operands, output))
             }
             Work::Rearrange(order) => {
-                Box::new(Rearrange::new(&order.sources(input.shape), input, output))
+                one(Rearrange::new(&order.sources(inputs[0].shape), inputs[0], output))
             }
-        };
-        vec![kernel]
+        })
+    }
+
+    fn convolve(
+        &self,
+        spec: &FilterSpec,
+        method: Method,
+        pooled: bool,
+        inputs: &[View],
+        output: Destination,
+    ) -> Result<Kernels, Error> {
+        let processor = self.processor;
+        let folded = self.fold(spec);
+        let filter = folded.filter();
+        Ok(match method {
+            Method::Stem(normalization) => {
+                one(Stem::new(processor, spec.format, &filter, normalization, pooled, output)?)
+            }
+            Method::Product => {
+                one(Convolution::new(processor, spec.format, &[filter], inputs[0], output)?)
+            }
+            Method::Direct => one(Direct::new(processor, &filter, inputs[0], output)?),
+            Method::Winograd(tile) => {
+                winograd(processor, spec.format, &filter, tile, pooled, inputs[0], output)?
+            }
+        })
     }
 
     /// Copies the `parts` that are not in place already.
-    fn concatenate(&self, whole: Tensor, parts: &[Tensor]) -> Vec<Box<dyn Kernel>> {
-        let mut copies: Vec<Box<dyn Kernel>> = Vec::new();
+    fn concatenate(&self, whole: Tensor, parts: &[Tensor]) -> Kernels {
+        let mut copies = Kernels::new();
         let mut start = 0;
         for &part in parts {
             let input = self.arena.view(part);
             if !self.arena.lies_in(part, whole, start) {
-                let output = channels(self.arena.view(whole), start, input.shape.channels);
-                copies.push(Box::new(CopyChannels { input, output, factor: 1 }));
+                let output = self.arena.view(whole).channels(start, input.shape.channels);
+                copies.push(Box::new(CopyChannels::new(input, output, 1)));
             }
             start += input.shape.channels;
         }
         copies
     }
 
-    fn fold<'a>(&self, source: &'a Weighted) -> Folded<'a> {
-        Folded::new(self.model, source)
+    fn fold<'a>(&self, spec: &'a FilterSpec) -> Folded<'a> {
+        Folded::new(self.model, spec)
     }
-}
-
-/// `count` channels of `view`, from `start` on.
-fn channels(view: View, start: usize, count: usize) -> View {
-    View { offset: view.offset + start, shape: Shape { channels: count, ..view.shape }, ..view }
 }

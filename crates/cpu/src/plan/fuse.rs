@@ -2,15 +2,18 @@
 
 use gridsight_model::Activation;
 
-use super::Target;
-use super::layer::{Layer, Method, Network, Tensor, Weighted, Work};
-use crate::kernels::{Arithmetic, Window, is_ramp};
+use super::layer::{FilterSpec, Layer, Method, Network, Tensor, Work};
+use super::method::Target;
+use crate::kernels::{Arithmetic, Reduction, Window, is_piecewise_linear};
 
 pub(super) fn fuse(network: &mut Network, target: Target) {
     merge_pairs(network, |_, first, second| compose(first, second, target));
+    let channels = network.channels();
+    merge_pairs(network, |_, first, second| interleave(first, second, &channels));
     merge_pairs(network, |tensor, first, second| merge(tensor, first, second, target));
 }
 
+/// Replaces each layer and an input that only it reads by what `merge` makes of them, if anything.
 fn merge_pairs(network: &mut Network, merge: impl Fn(Tensor, &Layer, &Layer) -> Option<Layer>) {
     let readers = drop_unread(network);
     for tensor in 0..network.slots.len() {
@@ -18,10 +21,13 @@ fn merge_pairs(network: &mut Network, merge: impl Fn(Tensor, &Layer, &Layer) -> 
         // The later input first, since it is the more likely to be in cache.
         let mut inputs = layer.inputs.clone();
         inputs.sort_unstable_by(|a, b| b.cmp(a));
-        for input in inputs.into_iter().filter(|&input| readers[input] == 1) {
-            let source = network.slots[input].as_ref();
-            if let Some(merged) = source.and_then(|source| merge(input, source, &layer)) {
-                (layer, network.slots[input]) = (merged, None);
+        for input in inputs {
+            if readers[input] == 1
+                && let Some(source) = &network.slots[input]
+                && let Some(merged) = merge(input, source, &layer)
+            {
+                layer = merged;
+                network.slots[input] = None;
                 break;
             }
         }
@@ -32,10 +38,16 @@ fn merge_pairs(network: &mut Network, merge: impl Fn(Tensor, &Layer, &Layer) -> 
 /// Removes the layers that no output depends on, and counts each tensor's readers.
 fn drop_unread(network: &mut Network) -> Vec<usize> {
     let mut readers = vec![0; network.slots.len()];
-    network.outputs.iter().for_each(|&tensor| readers[tensor] += 1);
+    for &output in &network.outputs {
+        readers[output] += 1;
+    }
     for (tensor, slot) in network.slots.iter_mut().enumerate().rev() {
-        slot.take_if(|_| readers[tensor] == 0);
-        slot.iter().flat_map(Layer::reads).for_each(|input| readers[input] += 1);
+        if readers[tensor] == 0 {
+            *slot = None;
+        }
+        for input in slot.iter().flat_map(Layer::reads) {
+            readers[input] += 1;
+        }
     }
     readers
 }
@@ -49,31 +61,55 @@ fn compose(first: &Layer, second: &Layer, target: Target) -> Option<Layer> {
     else {
         return None;
     };
-    let (inputs, between, outputs) = (before.inputs, after.inputs, second.shape.channels);
-    let possible = [before.window, after.window] == [Window::POINT; 2]
+    let possible = before.window == Window::POINT
+        && after.window == Window::POINT
         && before.activation == Activation::Linear
-        && before.prelude.is_none();
-    (possible && inputs * outputs < (inputs + outputs) * between).then(|| {
-        let (format, prelude) = (target.format(inputs, 1, outputs), Some(Box::new(before.clone())));
-        let filter = Weighted { inputs, format, prelude, ..after.clone() };
-        let work = Work::Convolve { filter, method: Method::Product, pooled: false };
-        Layer { work, inputs: first.inputs.clone(), ..*second }
-    })
+        && before.preceded_by.is_none();
+    let weights = |inputs: usize, outputs: usize| inputs as u64 * outputs as u64;
+    let outputs = second.shape.channels;
+    let apart = weights(before.inputs, after.inputs) + weights(after.inputs, outputs);
+    if !possible || weights(before.inputs, outputs) >= apart {
+        return None;
+    }
+    let mut filter = FilterSpec {
+        inputs: before.inputs,
+        balanced: before.balanced,
+        preceded_by: Some(Box::new(before.clone())),
+        ..after.clone()
+    };
+    filter.format = target.format(&filter, 1);
+    let work = Work::Convolve { filter, method: Method::Product, pooled: false };
+    Some(Layer { work, inputs: first.inputs.clone(), ..*second })
+}
+
+/// A concatenation of two equal halves and a shuffle of two groups as one step. `channels` has an
+/// entry for each tensor.
+fn interleave(first: &Layer, second: &Layer, channels: &[usize]) -> Option<Layer> {
+    match (&first.work, &first.inputs[..], &second.work) {
+        (Work::Concat, &[left, right], Work::Shuffle(2)) if channels[left] == channels[right] => {
+            Some(Layer { work: Work::Interleave, inputs: vec![left, right], ..*second })
+        }
+        _ => None,
+    }
 }
 
 /// One layer that does the work of `first`, which makes `tensor`, and of `second`, which reads it.
 fn merge(tensor: Tensor, first: &Layer, second: &Layer, target: Target) -> Option<Layer> {
-    if first.residual.is_some() || first.then != Activation::Linear {
+    if first.residual.is_some() || first.final_activation != Activation::Linear {
         return None;
     }
     let mut residual = None;
     let work = match (&first.work, &second.work) {
-        (work, Work::Arithmetic(Arithmetic::Add(()))) if work.takes_residual() => {
+        (work, Work::Arithmetic(Arithmetic::Add)) if work.takes_residual() => {
             residual = second.inputs.iter().copied().find(|&input| input != tensor);
             work.clone()
         }
-        (Work::Convolve { filter, method, pooled: false }, Work::MaxPool(window))
-            if can_pool(*method) && is_ramp(filter.activation) && halves(window, first, second) =>
+        (
+            Work::Convolve { filter, method, pooled: false },
+            Work::Pool(Reduction::Maximum, window),
+        ) if can_pool(*method)
+            && is_piecewise_linear(filter.activation)
+            && halves(window, first, second) =>
         {
             Work::Convolve { filter: filter.clone(), method: *method, pooled: true }
         }
@@ -88,10 +124,12 @@ fn merge(tensor: Tensor, first: &Layer, second: &Layer, target: Target) -> Optio
         (Work::Bottleneck { expand, depthwise, project: None }, Work::Convolve { filter, .. })
             if filter.window == Window::POINT =>
         {
-            let project =
-                Weighted { format: target.projection_format(depthwise, filter), ..filter.clone() };
-            let (expand, depthwise) = (expand.clone(), depthwise.clone());
-            Work::Bottleneck { expand, depthwise, project: Some(project) }
+            let format = target.projection_format(depthwise, filter);
+            Work::Bottleneck {
+                expand: expand.clone(),
+                depthwise: depthwise.clone(),
+                project: Some(FilterSpec { format, ..filter.clone() }),
+            }
         }
         _ => return None,
     };

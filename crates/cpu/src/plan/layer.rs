@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use gridsight_model::{Activation, NodeId, Rearrangement, Shape};
+use gridsight_model::{Activation, Attention, NodeId, Rearrangement, Shape};
 
-use crate::kernels::{Arithmetic, Format, Pixels, Window};
+use crate::kernels::{Arithmetic, Format, Normalization, Reduction, Window, is_fusible};
 
 /// The position of the layer that makes a tensor.
 pub(super) type Tensor = usize;
@@ -19,9 +19,14 @@ impl Network {
     pub(super) fn layers(&self) -> impl DoubleEndedIterator<Item = (Tensor, &Layer)> {
         self.slots.iter().enumerate().filter_map(|(tensor, slot)| Some((tensor, slot.as_ref()?)))
     }
+
+    /// The channels of each tensor; zero where there is no layer.
+    pub(super) fn channels(&self) -> Vec<usize> {
+        self.slots.iter().map(|slot| slot.as_ref().map_or(0, |it| it.shape.channels)).collect()
+    }
 }
 
-/// `work` on `inputs`, plus `residual`, put through `then`.
+/// `work` on `inputs`, plus `residual`, put through `final_activation`.
 pub(super) struct Layer {
     /// The node that it is named after.
     pub(super) node: NodeId,
@@ -29,8 +34,8 @@ pub(super) struct Layer {
     pub(super) inputs: Vec<Tensor>,
     /// Only for work that [takes one](Work::takes_residual).
     pub(super) residual: Option<Tensor>,
-    /// Linear but for convolutions, bottlenecks and arithmetic.
-    pub(super) then: Activation,
+    /// Linear, except after convolutions, bottlenecks and arithmetic.
+    pub(super) final_activation: Activation,
     pub(super) shape: Shape,
 }
 
@@ -42,28 +47,33 @@ impl Layer {
 
 #[derive(Debug, Clone)]
 pub(super) enum Work {
-    Normalize(Pixels),
+    Normalize(Normalization),
     /// `pooled` is a 2×2 maximum of the result.
     Convolve {
-        filter: Weighted,
+        filter: FilterSpec,
         method: Method,
         pooled: bool,
     },
     Bottleneck {
-        expand: Option<Weighted>,
-        depthwise: Weighted,
-        project: Option<Weighted>,
+        expand: Option<FilterSpec>,
+        depthwise: FilterSpec,
+        project: Option<FilterSpec>,
     },
-    Depthwise(Weighted),
-    Local(Weighted),
-    MaxPool(Window),
-    Mean,
+    Depthwise(FilterSpec),
+    Local(FilterSpec),
+    Pool(Reduction, Window),
+    GlobalMean,
+    Attention(Attention),
+    /// By this factor.
     Upsample(usize),
     Concat,
     /// From this channel on.
     Slice(usize),
-    /// The other tensor is the second input.
-    Arithmetic(Arithmetic<()>),
+    /// Of this many groups.
+    Shuffle(usize),
+    /// The channels of two inputs, in turn.
+    Interleave,
+    Arithmetic(Arithmetic),
     Rearrange(Rearrangement),
 }
 
@@ -71,15 +81,18 @@ pub(super) enum Work {
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Method {
     /// From the picture's bytes, so the layer has no inputs.
-    Stem(Pixels),
+    Stem(Normalization),
+    /// As a matrix product, after im2col unless the window is one pixel.
     Product,
+    /// From padded rows of integers, with no im2col.
+    Direct,
     /// With this many outputs along a tile's side.
     Winograd(usize),
 }
 
 /// Some of a node's filters, whose weights have yet to be read.
 #[derive(Debug, Clone)]
-pub(super) struct Weighted {
+pub(super) struct FilterSpec {
     pub(super) node: NodeId,
     pub(super) window: Window,
     /// The channels that each filter reads, once its groups are merged.
@@ -89,9 +102,11 @@ pub(super) struct Weighted {
     /// between groups.
     pub(super) groups: usize,
     pub(super) activation: Activation,
+    /// Whether its input channels are [alike enough](super::balance) to share one scale.
+    pub(super) balanced: bool,
     pub(super) format: Format,
     /// A linear 1×1 filter that comes first, and is multiplied into this one's weights.
-    pub(super) prelude: Option<Box<Weighted>>,
+    pub(super) preceded_by: Option<Box<FilterSpec>>,
 }
 
 impl Work {
@@ -99,20 +114,19 @@ impl Work {
     pub(super) fn takes_residual(&self) -> bool {
         match self {
             Self::Convolve { filter: last, pooled: false, .. }
-            | Self::Bottleneck { project: Some(last), .. } => {
-                crate::kernels::is_ramp(last.activation)
-            }
+            | Self::Bottleneck { project: Some(last), .. } => is_fusible(last.activation),
             _ => false,
         }
     }
 
     /// The format of each matrix product.
-    pub(super) fn formats(&self) -> impl Iterator<Item = Format> {
-        let filters = match self {
-            Self::Convolve { filter, .. } | Self::Local(filter) => [Some(filter), None],
-            Self::Bottleneck { expand, project, .. } => [expand.as_ref(), project.as_ref()],
-            _ => [None; 2],
-        };
-        filters.into_iter().flatten().map(|filter| filter.format)
+    pub(super) fn formats(&self) -> Vec<Format> {
+        match self {
+            Self::Convolve { filter, .. } | Self::Local(filter) => vec![filter.format],
+            Self::Bottleneck { expand, project, .. } => {
+                expand.iter().chain(project).map(|filter| filter.format).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 }

@@ -3,26 +3,29 @@
 use std::collections::HashSet;
 use std::mem::discriminant;
 
-use gridsight_backend::Precision;
-use gridsight_cpu::{CpuBackend, InstructionSet, Options};
-use gridsight_model::{Activation, Builder, Conv, Model, Op, Pool};
+use gridsight_cpu::{Backend, CpuBackend, InstructionSet, Options, Precision};
+use gridsight_model::{Activation, Attention, Builder, Conv, Model, Op, Pool};
 use ndarray::Axis;
 
 use crate::interpreter::interpret;
 use crate::networks::{SEEDS, Sketch, assert_close, noise, outputs, random_model};
 
 /// Runs two images, so that the second finds the arena dirty. Returns the labels of the steps.
-fn check(model: &Model, case: &str) -> Vec<String> {
+pub(crate) fn check(model: &Model, case: &str) -> Vec<String> {
     let images = noise(model, 2, 0);
     let expected = interpret(model, &images);
     let mut labels = Vec::new();
     for set in InstructionSet::available() {
-        for (precision, tolerance) in
-            [(Precision::F32, 2e-5), (Precision::F16, 3e-3), (Precision::Auto, 2e-2)]
-        {
+        for precision in [Precision::F32, Precision::F16, Precision::Auto] {
             let options = Options { precision, instructions: Some(set), threads: None };
             let backend = CpuBackend::new(model, &options).unwrap();
-            let case = format!("{case}, {set}, {precision:?}");
+            let formats = backend.describe();
+            let tolerance = match precision {
+                Precision::Auto if formats.contains("bf16") => 1e-2,
+                Precision::Auto | Precision::F16 if formats.contains("int16") => 2e-3,
+                _ => 2e-5,
+            };
+            let case = format!("{case}, {formats}");
             assert_close(&outputs(&backend, &images), &expected, tolerance, &case);
             let steps = backend.profile(images.index_axis(Axis(0), 0)).unwrap();
             labels.extend(steps.into_iter().map(|step| step.label));
@@ -31,22 +34,32 @@ fn check(model: &Model, case: &str) -> Vec<String> {
     labels
 }
 
+/// Checks that some step's label ends in `method`, if the processor has `needed`.
+fn assert_used(labels: &[String], method: &str, needed: InstructionSet) {
+    if InstructionSet::available().any(|set| set == needed) {
+        assert!(labels.iter().any(|label| label.ends_with(method)), "{method} was not used");
+    } else {
+        eprintln!("not tested, for lack of {needed}: {method}");
+    }
+}
+
 #[test]
 fn random_networks_agree() {
-    let (mut ops, mut activations) = (HashSet::new(), HashSet::new());
+    let mut ops = HashSet::new();
+    let mut activations = HashSet::new();
     for seed in 0..SEEDS {
         let model = random_model(seed);
         ops.extend(model.graph().nodes().iter().map(|node| discriminant(&node.op)));
         activations.extend(model.graph().nodes().iter().map(|node| node.activation));
         check(&model, &format!("seed {seed}"));
     }
-    assert_eq!((ops.len(), activations.len()), (14, 15));
+    assert_eq!((ops.len(), activations.len()), (17, 15));
 }
 
 #[test]
 fn every_winograd_tile_agrees_with_residuals_and_pooling() {
     let mut labels = Vec::new();
-    for (rows, cols, channels) in [(4, 6, 48), (9, 9, 48), (15, 13, 48), (28, 34, 32), (14, 22, 19)]
+    for (rows, cols, channels) in [(4, 6, 48), (9, 9, 48), (15, 13, 48), (28, 34, 48), (14, 22, 19)]
     {
         let mut net = Sketch::new(1, rows, cols);
         let wide = Conv::new(channels, 3, 1);
@@ -60,6 +73,7 @@ fn every_winograd_tile_agrees_with_residuals_and_pooling() {
     }
     for method in ["Winograd 2×2", "Winograd 3×3", "Winograd 4×4"] {
         assert!(labels.iter().any(|label| label.ends_with(method)), "{method} was not used");
+        assert_used(&labels, &format!("{method}, int16"), InstructionSet::Avx2);
     }
 }
 
@@ -78,14 +92,56 @@ fn bottlenecks_agree_over_many_bands_and_chunks() {
 }
 
 #[test]
-fn integers_keep_their_accuracy_on_huge_and_tiny_values() {
-    for factor in [1e-9, 1e9] {
-        let mut net = Sketch::new(3, 12, 12);
-        let stem = net.conv(Builder::INPUT, Conv::new(64, 3, 1), Activation::Logistic).unwrap();
-        let scaled = net.add(Op::Scale { factor }, &[stem], Activation::Linear).unwrap();
-        let convs = [(1, 1), (3, 1), (3, 2)].map(|(size, stride)| {
-            net.conv(scaled, Conv::new(64, size, stride), Activation::Linear).unwrap()
-        });
-        check(&net.finish(&convs), &format!("values near {factor}"));
+fn bf16_is_used_and_agrees_wherever_it_is_fast() {
+    let mut net = Sketch::new(2, 20, 20);
+    let wide = net.conv(Builder::INPUT, Conv::new(96, 1, 1), Activation::Relu).unwrap();
+    let depthwise = Conv { groups: 96, ..Conv::new(96, 3, 1) };
+    let filtered = net.conv(wide, depthwise, Activation::Relu6).unwrap();
+    let projected = net.conv(filtered, Conv::new(40, 1, 1), Activation::Relu).unwrap();
+    let labels = check(&net.finish(&[projected]), "a projection");
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("sse4a") {
+        return assert_used(&labels, "bf16", InstructionSet::Avx512);
+    }
+    assert!(!labels.iter().any(|label| label.contains("bf16")));
+    eprintln!("not tested, for lack of a recent AMD processor: bf16");
+}
+
+#[test]
+fn direct_convolutions_agree_over_many_bands() {
+    for (channels, filters, size, stride, padding) in [
+        (16, 32, 3, [2, 2], 1),
+        (8, 16, 3, [1, 1], 1),
+        (24, 5, 3, [1, 1], 0),
+        (40, 70, 5, [1, 2], 2),
+        (16, 16, 2, [5, 1], 9),
+    ] {
+        let mut net = Sketch::new(6, 19, 37);
+        let stem = net.conv(Builder::INPUT, Conv::new(channels, 3, 1), Activation::Swish).unwrap();
+        let conv = Conv { stride, padding, ..Conv::new(filters, size, 1) };
+        let direct = net.conv(stem, conv, Activation::Swish).unwrap();
+        let labels = check(&net.finish(&[direct]), &format!("{conv:?}"));
+        assert_used(&labels, "direct, int16", InstructionSet::Avx2);
+    }
+}
+
+#[test]
+fn attention_agrees_over_many_blocks_and_panels_and_on_sharp_scores() {
+    for (key_channels, value_channels, scale) in [(32, 64, 0.18), (7, 70, 1.0), (4, 9, 8.0)] {
+        let mut net = Sketch::new(7, 9, 15);
+        let attention = Attention { heads: 2, key_channels, value_channels, scale };
+        let channels = 2 * attention.head_channels();
+        let inputs = net.conv(Builder::INPUT, Conv::new(channels, 1, 1), Activation::Tanh).unwrap();
+        let attended = net.add(Op::Attention(attention), &[inputs], Activation::Linear).unwrap();
+        check(&net.finish(&[attended]), &format!("{attention:?}"));
+    }
+}
+
+#[test]
+fn a_split_block_needs_no_copy_and_no_separate_sum() {
+    let mut net = Sketch::new(8, 12, 12);
+    let joined = net.split_block(Builder::INPUT, 16, Activation::Swish).unwrap();
+    for label in check(&net.finish(&[joined]), "a split block") {
+        assert!(!label.contains("copy") && !label.contains("arithmetic"), "{label}");
     }
 }

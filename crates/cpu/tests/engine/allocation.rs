@@ -25,5 +25,8 @@ fn on_one_thread_no_frame_allocates_not_even_the_first() {
 fn a_helper_costs_one_small_job_a_frame() {
     let pool = ThreadPoolBuilder::new().num_threads(2).build().unwrap();
     let counted = pool.install(|| allocations(5, 2, 50));
-    assert!(counted.count_total <= 50 && counted.bytes_total <= 50 * 32, "{counted:?}");
+    assert!(
+        (1..=50).contains(&counted.count_total) && counted.bytes_total <= 50 * 32,
+        "{counted:?}"
+    );
 }

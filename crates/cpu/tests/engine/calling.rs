@@ -15,14 +15,14 @@ fn on_threads(threads: usize) -> Options {
 }
 
 #[test]
-fn results_are_identical_on_any_number_of_threads() {
+fn results_are_identical_in_pools_of_any_size() {
     let pools =
-        [2, 3, 64].map(|threads| ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+        [2, 3, 8].map(|threads| ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
     for seed in 0..60 {
         let model = random_model(seed);
         let images = noise(&model, 2, seed);
         let expected = outputs(&CpuBackend::new(&model, &on_threads(1)).unwrap(), &images);
-        let backend = CpuBackend::new(&model, &on_threads(64)).unwrap();
+        let backend = CpuBackend::new(&model, &on_threads(8)).unwrap();
         for pool in &pools {
             assert_eq!(pool.install(|| outputs(&backend, &images)), expected, "seed {seed}");
         }

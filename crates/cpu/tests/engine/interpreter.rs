@@ -1,6 +1,6 @@
 //! Each op as its definition reads: one value at a time, summed in f64, with nothing fused.
 
-use gridsight_model::{Conv, Model, Node, Op, Pool, Role, Shape};
+use gridsight_model::{Attention, Conv, Model, Node, Op, Pool, Role, Shape};
 use ndarray::{Array3, Array4, ArrayView3};
 
 /// Every output of every image, in order.
@@ -66,6 +66,36 @@ impl Tensor {
         }
         sum
     }
+
+    /// Self-attention, as `[head][channel][pixel]`.
+    fn attend(&self, attention: Attention) -> Vec<f64> {
+        let Attention { heads, key_channels, value_channels, scale } = attention;
+        let pixels = self.shape.rows * self.shape.cols;
+        let mut result = vec![0.0; heads * value_channels * pixels];
+        for head in 0..heads {
+            let first = head * (2 * key_channels + value_channels);
+            let at = |channel, pixel| f64::from(self.values[(first + channel) * pixels + pixel]);
+            for query in 0..pixels {
+                let score = |key| {
+                    let products =
+                        (0..key_channels).map(|c| at(c, query) * at(key_channels + c, key));
+                    f64::from(scale) * products.sum::<f64>()
+                };
+                let scores: Vec<f64> = (0..pixels).map(score).collect();
+                let largest = scores.iter().copied().fold(f64::MIN, f64::max);
+                let weights: Vec<f64> =
+                    scores.iter().map(|score| (score - largest).exp()).collect();
+                let total: f64 = weights.iter().sum();
+                for channel in 0..value_channels {
+                    let terms =
+                        (0..pixels).map(|key| weights[key] * at(2 * key_channels + channel, key));
+                    result[(head * value_channels + channel) * pixels + query] =
+                        terms.sum::<f64>() / total;
+                }
+            }
+        }
+        result
+    }
 }
 
 fn evaluate(
@@ -84,6 +114,10 @@ fn evaluate(
     let pixels = shape.rows * shape.cols;
     let sources = match node.op {
         Op::Rearrange { order } => order.sources(inputs[0].shape),
+        _ => Vec::new(),
+    };
+    let attended = match node.op {
+        Op::Attention(attention) => inputs[0].attend(attention),
         _ => Vec::new(),
     };
     let value = |index: usize| {
@@ -116,6 +150,16 @@ fn evaluate(
                 inputs[0].window(c, &window, [y, x], |_, value| largest = largest.max(value));
                 largest
             }
+            Op::AveragePool { size, stride } => {
+                let window = Conv { padding: 0, ..Conv::new(1, size, stride) };
+                let mut sum = 0.0;
+                inputs[0].window(c, &window, [y, x], |_, value| sum += value);
+                sum / (size * size) as f64
+            }
+            Op::Shuffle { groups } => {
+                inputs[0].at(c % groups * (shape.channels / groups) + c / groups, y, x)
+            }
+            Op::Attention(_) => attended[index],
             Op::GlobalMean => {
                 let plane = inputs[0].values.len() / shape.channels;
                 let values = inputs[0].values[c * plane..][..plane].iter();

@@ -5,7 +5,8 @@ use gridsight_encoding::Head;
 use gridsight_geometry::{ImageSize, Overlap, ResizeMode, Size};
 use gridsight_model::Activation::{self, *};
 use gridsight_model::{
-    Builder, Conv, Model, Node, NodeId, Norm, Op, Pool, Rearrangement, Role, Shape, Spec, Weights,
+    Attention, Builder, Conv, Model, Node, NodeId, Norm, Op, Pool, Rearrangement, Role, Shape,
+    Spec, Weights,
 };
 use ndarray::{Array3, Array4, ArrayD};
 use rand::{RngExt, SeedableRng};
@@ -86,10 +87,12 @@ impl Sketch {
         self.pick(&[1, 3, 5, 8, 13, 16, 16, 24, 32, 32, 33, 48, 64, 80])
     }
 
-    /// Half are the activations that fuse into other kernels.
+    /// Half are the common activations, which fuse into other kernels.
     fn activation(&mut self) -> Activation {
-        let count = self.pick(&[4, Activation::ALL.len()]);
-        self.pick(&Activation::ALL[..count])
+        match self.random.random() {
+            true => self.pick(&[Linear, Relu, Relu6, Leaky, Swish, HardSwish]),
+            false => self.pick(&Activation::ALL),
+        }
     }
 
     fn any_conv(&mut self, filters: usize, groups: usize) -> Conv {
@@ -114,7 +117,7 @@ impl Sketch {
         let (shape, filters) = (self.shapes[from], self.channels());
         let (activation, inner) = (self.activation(), self.activation());
         let rarely = self.pick(&[Linear, Linear, activation]);
-        let op = match self.random.random_range(0..24) {
+        let op = match self.random.random_range(0..29) {
             0..3 => Op::Conv(self.any_conv(filters, 1)),
             3..5 => Op::Conv(Conv::new(filters, self.pick(&[1, 3, 3]), 1)),
             5 => Op::Conv(self.any_conv(shape.channels, shape.channels)),
@@ -177,9 +180,43 @@ impl Sketch {
                 ])
             }
             22 => return self.add(Op::Dropout { probability: 0.5 }, &[from], Linear),
+            23 => Op::AveragePool { size: self.pick(&[1, 2, 3]), stride: self.pick(&[1, 2]) },
+            24 => Op::Shuffle { groups: self.pick(&[1, 2, 3, 4, 8]) },
+            25 => {
+                let other = self.partner(from, |it| it == shape);
+                let joined = self.add(Op::Concat, &[other, from], Linear)?;
+                return self.add(Op::Shuffle { groups: 2 }, &[joined], rarely);
+            }
+            26 if shape.rows * shape.cols <= 200 => {
+                let attention = Attention {
+                    heads: self.pick(&[1, 2, 3]),
+                    key_channels: self.pick(&[1, 5, 16]),
+                    value_channels: self.pick(&[3, 16, 20]),
+                    scale: 0.4,
+                };
+                let channels = attention.heads * attention.head_channels();
+                let projected = self.conv(from, Conv::new(channels, 1, 1), Linear)?;
+                return self.add(Op::Attention(attention), &[projected], rarely);
+            }
+            27 => return self.split_block(from, filters, inner),
             _ => Op::Scale { factor: -0.75 },
         };
         self.add(op, &[from], activation)
+    }
+
+    /// A C2f block: two halves of a convolution, and a residual branch from the second.
+    pub(crate) fn split_block(
+        &mut self,
+        from: NodeId,
+        half: usize,
+        activation: Activation,
+    ) -> Option<NodeId> {
+        let whole = self.conv(from, Conv::new(2 * half, 1, 1), activation)?;
+        let first = self.add(Op::Slice { start: 0, channels: half }, &[whole], Linear)?;
+        let second = self.add(Op::Slice { start: half, channels: half }, &[whole], Linear)?;
+        let branch = self.conv(second, Conv::new(half, 3, 1), activation)?;
+        let sum = self.add(Op::Add, &[second, branch], Linear)?;
+        self.add(Op::Concat, &[first, second, sum], Linear)
     }
 
     fn bottleneck(
@@ -254,7 +291,8 @@ pub(crate) fn outputs(backend: &dyn Backend, images: &Array4<u8>) -> Vec<Array3<
     all
 }
 
-/// Checks that no value is off by more than `tolerance` times its output's largest, or times one.
+/// Checks that no value is off by more than `tolerance` times the largest in its own channel. A
+/// channel that is small by chance is measured by the root mean square of its whole output.
 pub(crate) fn assert_close(
     found: &[Array3<f32>],
     expected: &[Array3<f32>],
@@ -264,12 +302,14 @@ pub(crate) fn assert_close(
     assert_eq!(found.len(), expected.len(), "{case}");
     for (found, expected) in found.iter().zip(expected) {
         assert_eq!(found.dim(), expected.dim(), "{case}");
-        let limit = tolerance * expected.fold(1.0_f32, |largest, value| largest.max(value.abs()));
+        let typical = expected.pow2().mean().unwrap().sqrt();
+        let limits = expected.outer_iter().map(|channel| {
+            tolerance * channel.fold(typical, |largest, value| largest.max(value.abs()))
+        });
+        let limits: Vec<f32> = limits.collect();
         for ((at, found), expected) in found.indexed_iter().zip(expected) {
-            assert!(
-                (found - expected).abs() <= limit,
-                "{case}: {found}, not {expected}, at {at:?}"
-            );
+            let close = (found - expected).abs() <= limits[at.0];
+            assert!(close, "{case}: {found}, not {expected}, at {at:?}");
         }
     }
 }

@@ -31,7 +31,9 @@ pub(super) fn filter_transform(side: usize) -> Vec<[f32; 3]> {
 
 /// Transforms the first `SIDE` inputs. The rest of the result means nothing.
 #[inline(always)]
-pub(super) fn forward<S: Vectors, const SIDE: usize>(d: [S::f32s; LONGEST]) -> [S::f32s; LONGEST] {
+pub(super) fn input_transform<S: Vectors, const SIDE: usize>(
+    d: [S::f32s; LONGEST],
+) -> [S::f32s; LONGEST] {
     match SIDE {
         4 => [d[2] - d[0], d[1] + d[2], d[2] - d[1], d[3] - d[1], d[0], d[0]],
         5 => {
@@ -63,7 +65,9 @@ pub(super) fn forward<S: Vectors, const SIDE: usize>(d: [S::f32s; LONGEST]) -> [
 
 /// Turns the first `SIDE` products into `SIDE − 2` outputs. The rest of the result means nothing.
 #[inline(always)]
-pub(super) fn backward<S: Vectors, const SIDE: usize>(m: [S::f32s; LONGEST]) -> [S::f32s; 4] {
+pub(super) fn output_transform<S: Vectors, const SIDE: usize>(
+    m: [S::f32s; LONGEST],
+) -> [S::f32s; 4] {
     let (even, odd) = (m[1] + m[2], m[1] - m[2]);
     match SIDE {
         4 => [m[0] + even, odd + m[3], even, even],

@@ -5,12 +5,14 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
+use gridsight_model::Shape;
 
-use super::Layer;
-use super::points::{LONGEST, backward, filter_transform, forward};
-use crate::kernels::product::Target;
+use super::points::{LONGEST, filter_transform, input_transform, output_transform};
+use crate::kernels::activation::FusedActivation;
+use crate::kernels::buffer::Buffer;
+use crate::kernels::filter::Filter;
+use crate::kernels::layout::{LINE, OutputRows, Rows};
 use crate::kernels::simd::Vectors;
-use crate::kernels::{Filter, LINE, Rows};
 
 /// Writes the transformed filters of `outputs` into `panel`, as `[point][input][width]`.
 #[inline(always)]
@@ -18,7 +20,8 @@ pub(super) fn transform_filters<S: Vectors>(
     simd: S,
     filter: &Filter<'_>,
     side: usize,
-    (outputs, width): (Range<usize>, usize),
+    outputs: Range<usize>,
+    width: usize,
     panel: &mut [f32],
 ) {
     /// The inputs that are transformed together, so that each point gets a long run of writes.
@@ -51,11 +54,28 @@ pub(super) fn transform_filters<S: Vectors>(
     }
 }
 
-impl Layer {
-    /// The output row and column at which `tile` starts.
+/// How a layer is cut into tiles, which are counted row by row.
+pub(super) struct Tiling {
+    /// The inputs along a tile's side.
+    pub(super) side: usize,
+    /// The tiles in a row.
+    pub(super) cols: usize,
+    pub(super) padding: usize,
+    pub(super) input: Shape,
+    /// After pooling.
+    pub(super) output: Shape,
+    pub(super) pooled: bool,
+    /// A pixel of padding.
+    pub(super) zeros: Buffer,
+    pub(super) bias: Buffer,
+    pub(super) activation: FusedActivation,
+}
+
+impl Tiling {
+    /// The output row and column at which `tile` starts, before pooling.
     #[inline(always)]
-    pub(super) fn corner(&self, tile: usize) -> [usize; 2] {
-        [tile / self.tile_cols * (self.side - 2), tile % self.tile_cols * (self.side - 2)]
+    fn corner(&self, tile: usize) -> [usize; 2] {
+        [tile / self.cols * (self.side - 2), tile % self.cols * (self.side - 2)]
     }
 
     /// Transforms every channel of one tile of `input` into `points`, one row for each point.
@@ -70,7 +90,8 @@ impl Layer {
         tile: usize,
         points: Rows,
     ) {
-        let ([top, left], shape) = (self.corner(tile), self.input.shape);
+        let [top, left] = self.corner(tile);
+        let shape = self.input;
         let mut sources = [[self.zeros.as_ptr(); SIDE]; SIDE];
         for y in 0..SIDE {
             for x in 0..SIDE {
@@ -92,14 +113,14 @@ impl Layer {
                     for x in 0..SIDE {
                         row[x] = simd.load(sources[y][x].add(channel));
                     }
-                    half[y] = forward::<S, SIDE>(row);
+                    half[y] = input_transform::<S, SIDE>(row);
                 }
                 for x in 0..SIDE {
                     let mut column = zeros;
                     for y in 0..SIDE {
                         column[y] = half[y][x];
                     }
-                    let column = forward::<S, SIDE>(column);
+                    let column = input_transform::<S, SIDE>(column);
                     for y in 0..SIDE {
                         simd.store(points.at(y * SIDE + x, channel), column[y]);
                     }
@@ -109,7 +130,7 @@ impl Layer {
     }
 
     /// Turns `points`, one row of `channels` for each point, into that part of one tile of output.
-    /// Bias, ramp, residual and pooling are applied on the way.
+    /// Pooling, bias, activation and residual are applied on the way.
     ///
     /// # Safety
     /// `SIDE` is the layer's, and those channels of the tile are the caller's to write.
@@ -120,9 +141,11 @@ impl Layer {
         points: Rows,
         tile: usize,
         channels: Range<usize>,
-        target: &Target,
+        output: &OutputRows,
     ) {
-        let (cols, ramp, output) = (self.output.view.shape.cols, self.ramp, target.rows);
+        let cols = self.output.cols;
+        let activation = self.activation;
+        let OutputRows { rows, residual, .. } = *output;
         let (corner, [height, width]) = self.written(tile);
         let zeros = [simd.splat(0.0); LONGEST];
         for vector in 0..channels.len() / S::LANES {
@@ -135,7 +158,7 @@ impl Layer {
                     for y in 0..SIDE {
                         column[y] = simd.load(points.at(y * SIDE + x, vector * S::LANES));
                     }
-                    half[x] = backward::<S, SIDE>(column);
+                    half[x] = output_transform::<S, SIDE>(column);
                 }
                 let mut values = [[zeros[0]; 4]; 4];
                 for y in 0..SIDE - 2 {
@@ -143,7 +166,7 @@ impl Layer {
                     for x in 0..SIDE {
                         row[x] = half[x][y];
                     }
-                    values[y] = backward::<S, SIDE>(row);
+                    values[y] = output_transform::<S, SIDE>(row);
                 }
                 if self.pooled {
                     for y in 0..(SIDE - 2) / 2 {
@@ -157,13 +180,19 @@ impl Layer {
                 let bias = simd.load(self.bias.as_ptr().add(channel));
                 for y in 0..SIDE - 2 {
                     for x in 0..SIDE - 2 {
+                        values[y][x] += bias;
+                    }
+                }
+                activation.apply(simd, &mut values);
+                for y in 0..SIDE - 2 {
+                    for x in 0..SIDE - 2 {
                         if y < height && x < width {
                             let pixel = corner + y * cols + x;
-                            let mut value = ramp.apply(simd, values[y][x] + bias);
-                            if let Some(residual) = target.residual {
+                            let mut value = values[y][x];
+                            if let Some(residual) = residual {
                                 value += simd.load(residual.at(pixel, channel));
                             }
-                            simd.store(output.at(pixel, channel), value);
+                            simd.store(rows.at(pixel, channel), value);
                         }
                     }
                 }
@@ -174,9 +203,10 @@ impl Layer {
     /// The first pixel that `tile` writes, and how many rows and columns, after pooling.
     #[inline(always)]
     pub(super) fn written(&self, tile: usize) -> (usize, [usize; 2]) {
-        let (shape, halving) = (self.output.view.shape, usize::from(self.pooled));
-        let ([top, left], side) = (self.corner(tile), (self.side - 2) >> halving);
-        let (top, left) = (top >> halving, left >> halving);
-        (top * shape.cols + left, [side.min(shape.rows - top), side.min(shape.cols - left)])
+        let Shape { rows, cols, .. } = self.output;
+        let halving = usize::from(self.pooled);
+        let [top, left] = self.corner(tile).map(|position| position >> halving);
+        let side = (self.side - 2) >> halving;
+        (top * cols + left, [side.min(rows - top), side.min(cols - left)])
     }
 }

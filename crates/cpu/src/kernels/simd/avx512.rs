@@ -1,16 +1,18 @@
-//! AVX-512's 16-bit instructions, which `fearless_simd` does not offer.
+//! The AVX-512 instructions that `fearless_simd` does not offer.
 //!
-//! They are written as assembly because LLVM splits the VNNI intrinsic into a slower pair, and
+//! The 16-bit ones are written as assembly because LLVM splits the VNNI intrinsic into a slower pair, and
 //! because the bf16 intrinsics would not inline into code that also runs without bf16.
 
 use std::arch::asm;
-use std::arch::x86_64::{__m256, __m512};
+use std::arch::x86_64::{
+    __m256, __m512, _MM_FROUND_TO_NEG_INF, _mm512_reduce_ps, _mm512_scalef_ps,
+};
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Avx512, f32x16};
 
-use super::simd::{Traits, Vectors};
-use crate::InstructionSet;
+use super::vectors::{Traits, Vectors};
+use crate::instructions::InstructionSet;
 
 /// Adds the dot products of pairs in `$a` and `$b` to `$sums`, with `$instruction`.
 macro_rules! dot_product {
@@ -40,6 +42,16 @@ impl Vectors for Avx512 {
         fast_integers: true,
     };
     const BF16: bool = true;
+
+    #[inline(always)]
+    fn exp2(self, x: Self::f32s) -> Self::f32s {
+        // SAFETY: an `Avx512` proves AVX-512 F and DQ.
+        unsafe {
+            let fraction = _mm512_reduce_ps::<_MM_FROUND_TO_NEG_INF>(x.into());
+            let mantissa = self.exp2_of_fraction(f32x16::simd_from(self, fraction));
+            f32x16::simd_from(self, _mm512_scalef_ps(mantissa.into(), x.into()))
+        }
+    }
 
     #[inline(always)]
     fn low_halves(a: Self::f32s, b: Self::f32s) -> Self::f32s {
