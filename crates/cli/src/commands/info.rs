@@ -177,6 +177,9 @@ impl<'a> Summary<'a> {
             let boxes = match head.coding {
                 BoxCoding::Exponential { .. } => format!("anchors {anchors}"),
                 BoxCoding::Squared { .. } => format!("anchors {anchors}, squared coding"),
+                BoxCoding::Offsets => "anchor-free, offsets".into(),
+                BoxCoding::Distances { bins: 1 } => "anchor-free, distances".into(),
+                BoxCoding::Distances { bins } => format!("anchor-free, distances from {bins} bins"),
                 BoxCoding::Direct { .. } => format!("{} boxes each", head.boxes_per_cell()),
             };
             writeln!(out, "head        {}: {rows}×{cols} cells, {boxes}", printable(layer))?;
