@@ -1,7 +1,5 @@
 //! The spatial index: which of many boxes lie near another.
 
-use std::collections::BTreeMap;
-
 use fearless_simd::Simd;
 
 use crate::Rect;
@@ -33,13 +31,13 @@ impl<T> RectIndex<T> {
     pub fn new(boxes: impl IntoIterator<Item = (Rect, T)>) -> Self {
         // Among small boxes, a large one would stretch the bounds of every node above it. So there
         // is a tree for each factor of 16 in size.
-        let mut by_magnitude = BTreeMap::<_, Vec<_>>::new();
+        let mut by_magnitude: [Vec<_>; 8] = Default::default();
         for (rect, value) in boxes.into_iter().filter(|(rect, _)| !rect.is_empty()) {
             let longer_side = rect.width().max(rect.height()) as u32;
-            by_magnitude.entry(longer_side.max(1).ilog2() / 4).or_default().push((rect, value));
+            by_magnitude[longer_side.max(1).ilog2() as usize / 4].push((rect, value));
         }
         let mut index = Self { entries: Vec::new(), trees: Vec::new() };
-        for mut boxes in by_magnitude.into_values() {
+        for mut boxes in by_magnitude.into_iter().filter(|boxes| !boxes.is_empty()) {
             arrange(&mut boxes);
             let tree = Tree::new(boxes.iter().map(|&(rect, _)| rect).collect());
             index.trees.push((index.entries.len(), tree));
@@ -52,8 +50,7 @@ impl<T> RectIndex<T> {
     /// come lazily, in an order that is arbitrary but the same on every run.
     pub fn intersecting(&self, rect: Rect) -> impl Iterator<Item = &T> {
         self.trees.iter().flat_map(move |(start, tree)| {
-            let places = tree.search(move |block, _| block.intersecting(rect));
-            places.map(move |place| &self.entries[start + place].1)
+            tree.intersecting(rect).map(move |place| &self.entries[start + place].1)
         })
     }
 
@@ -61,28 +58,14 @@ impl<T> RectIndex<T> {
     /// `threshold`. `rect` must not be empty, nor `threshold` negative.
     #[inline(always)]
     pub(crate) fn find_above<S: Simd>(
-        &self,
+        &mut self,
         simd: S,
         rect: Rect,
         threshold: f32,
         places: &mut Vec<usize>,
     ) {
-        // Such a box covers at least that share of `rect`. The margin is for rounding.
-        let least_shared = 0.99 * threshold * rect.area();
-        for (start, tree) in &self.trees {
-            let found = tree.search(
-                #[inline(always)]
-                |block, is_leaf| {
-                    if is_leaf {
-                        block.above(simd, rect, threshold)
-                    } else {
-                        block.sharing(simd, rect, least_shared)
-                    }
-                },
-            );
-            for place in found {
-                places.push(start + place);
-            }
+        for (start, tree) in &mut self.trees {
+            tree.find_above(simd, rect, threshold, |place| places.push(*start + place));
         }
     }
 }

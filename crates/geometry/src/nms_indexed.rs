@@ -17,7 +17,7 @@ pub(crate) fn survivors(boxes: Vec<(Rect, u64)>, threshold: f32, overlap: Overla
     let always_survive = boxes.iter().filter(|(rect, _)| rect.is_empty() || threshold >= 1.0);
     let mut survivors: Vec<_> = always_survive.map(|&(_, rank)| rank).collect();
     if survivors.len() < boxes.len() {
-        let index = RectIndex::new(boxes);
+        let index = &mut RectIndex::new(boxes);
         dispatch!(Level::new(), simd => suppress(simd, index, threshold, overlap, &mut survivors));
     }
     survivors
@@ -26,7 +26,7 @@ pub(crate) fn survivors(boxes: Vec<(Rect, u64)>, threshold: f32, overlap: Overla
 #[inline(always)]
 fn suppress<S: Simd>(
     simd: S,
-    mut index: RectIndex<u64>,
+    index: &mut RectIndex<u64>,
     threshold: f32,
     overlap: Overlap,
     survivors: &mut Vec<u64>,

@@ -1,7 +1,9 @@
 //! A packed R-tree with a block of sixteen boxes for each node.
 
+use fearless_simd::Simd;
+
 use crate::Rect;
-use crate::packed::{Block, LANES, Lanes, Packed};
+use crate::packed::{LANES, Lanes, Packed};
 
 /// Enough for any number of boxes that fits in memory.
 const MAX_LEVELS: usize = 12;
@@ -10,6 +12,8 @@ const MAX_LEVELS: usize = 12;
 pub(crate) struct Tree {
     /// The boxes, then the bounds of each of their blocks, and so on up to a single block.
     levels: Vec<Packed>,
+    /// The blocks that a search has yet to visit, as level and place. Kept for its memory.
+    pending: Vec<(usize, usize)>,
 }
 
 impl Tree {
@@ -20,49 +24,60 @@ impl Tree {
             rects = rects.chunks(LANES).map(|block| bounds(block.iter().copied())).collect();
             levels.push(Packed::new(&rects));
         }
-        Self { levels }
+        Self { levels, pending: Vec::new() }
     }
 
-    /// The places of the boxes that `select` picks. It is given a block and whether that is a
-    /// leaf. From any other block, it picks the children that are worth entering.
-    #[inline(always)]
-    pub(crate) fn search<F: Fn(&Block, bool) -> Lanes>(&self, select: F) -> Search<'_, F> {
+    /// The places of the boxes that share some area with `rect`, found one at a time.
+    pub(crate) fn intersecting(&self, rect: Rect) -> impl Iterator<Item = usize> {
         let top = self.levels.len() - 1;
+        // A depth-first walk: the current block, and at each level the lanes yet to be visited.
+        let mut level = top;
+        let mut block = 0;
         let mut unvisited: [Lanes; MAX_LEVELS] = Default::default();
-        unvisited[top] = select(&self.levels[top].blocks()[0], top == 0);
-        Search { levels: &self.levels, select, unvisited, level: top, block: 0 }
-    }
-}
-
-/// A depth-first walk through a tree.
-pub(crate) struct Search<'a, F> {
-    levels: &'a [Packed],
-    select: F,
-    /// At each level, the selected lanes that the walk has yet to visit.
-    unvisited: [Lanes; MAX_LEVELS],
-    level: usize,
-    /// The current block's place in its level.
-    block: usize,
-}
-
-impl<F: Fn(&Block, bool) -> Lanes> Iterator for Search<'_, F> {
-    type Item = usize;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<usize> {
-        loop {
-            match self.unvisited[self.level].next() {
-                Some(lane) if self.level == 0 => return Some(self.block * LANES + lane),
-                Some(lane) => {
-                    self.level -= 1;
-                    self.block = self.block * LANES + lane;
-                    let block = &self.levels[self.level].blocks()[self.block];
-                    self.unvisited[self.level] = (self.select)(block, self.level == 0);
+        unvisited[top] = self.levels[top].blocks()[0].intersecting(rect);
+        std::iter::from_fn(move || {
+            loop {
+                match unvisited[level].next() {
+                    Some(lane) if level == 0 => return Some(block * LANES + lane),
+                    Some(lane) => {
+                        level -= 1;
+                        block = block * LANES + lane;
+                        unvisited[level] = self.levels[level].blocks()[block].intersecting(rect);
+                    }
+                    None if level == top => return None,
+                    None => {
+                        level += 1;
+                        block /= LANES;
+                    }
                 }
-                None if self.level + 1 == self.levels.len() => return None,
-                None => {
-                    self.level += 1;
-                    self.block /= LANES;
+            }
+        })
+    }
+
+    /// Calls `found` with the place of each box whose IoU with `rect` is above `threshold`.
+    /// `rect` must not be empty, nor `threshold` negative.
+    ///
+    /// Suppression wants them all, and for that a stack is up to a fifth quicker than a lazy walk.
+    #[inline(always)]
+    pub(crate) fn find_above<S: Simd>(
+        &mut self,
+        simd: S,
+        rect: Rect,
+        threshold: f32,
+        mut found: impl FnMut(usize),
+    ) {
+        // Such a box covers at least that share of `rect`. The margin is for rounding.
+        let least_shared = 0.99 * threshold * rect.area();
+        self.pending.push((self.levels.len() - 1, 0));
+        while let Some((level, place)) = self.pending.pop() {
+            let block = &self.levels[level].blocks()[place];
+            if level == 0 {
+                for lane in block.above(simd, rect, threshold) {
+                    found(place * LANES + lane);
+                }
+            } else {
+                for lane in block.sharing(simd, rect, least_shared) {
+                    self.pending.push((level - 1, place * LANES + lane));
                 }
             }
         }
