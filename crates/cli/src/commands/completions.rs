@@ -1,6 +1,6 @@
 //! `gridsight completions`.
 
-use std::io::{self, Write};
+use std::io::Write;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
@@ -16,5 +16,5 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     // Through a buffer, as the generator panics when a write fails.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut crate::Cli::command(), "gridsight", &mut script);
-    Ok(io::stdout().write_all(&script)?)
+    Ok(crate::output::stdout().write_all(&script)?)
 }
