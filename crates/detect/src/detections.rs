@@ -1,8 +1,6 @@
 //! What was found in one picture.
 
-use gridsight_geometry::{Detection, ImageSize};
-use gridsight_image::Picture;
-use gridsight_image::draw::{self, LabelledBox};
+use gridsight_geometry::{Detection, ImageSize, Placement, ResizeMode};
 use serde::{Deserialize, Serialize};
 
 /// What was found in one picture. It can be looped over, and used as a slice.
@@ -17,8 +15,25 @@ pub struct Detections {
 }
 
 impl Detections {
+    /// Keeps the detections that `keep` accepts, in order.
+    pub fn retain(&mut self, keep: impl FnMut(&Detection) -> bool) {
+        self.detections.retain(keep);
+    }
+
+    /// The same detections in the picture stretched to `size`.
+    pub fn resized(mut self, size: ImageSize) -> Self {
+        let stretch = Placement::new(size, self.size, ResizeMode::Stretch);
+        for detection in &mut self.detections {
+            detection.rect = stretch.to_source(detection.rect).clip(size);
+        }
+        Self { size, ..self }
+    }
+
     /// Draws the boxes on their `picture`, each with its score and its name in `classes`.
-    pub fn draw(&self, picture: &mut Picture, classes: &[String]) {
+    #[cfg(feature = "draw")]
+    pub fn draw(&self, picture: &mut gridsight_image::Picture, classes: &[String]) {
+        use gridsight_image::draw::{self, LabelledBox};
+
         let labelled = |&Detection { class_id, score, rect }| {
             let name = classes.get(class_id).cloned().unwrap_or_else(|| class_id.to_string());
             LabelledBox {
@@ -36,6 +51,27 @@ impl std::ops::Deref for Detections {
 
     fn deref(&self) -> &[Detection] {
         &self.detections
+    }
+}
+
+impl FromIterator<Detection> for Detections {
+    /// A detection does not know its picture, so `size` is the least that holds every box.
+    /// [`Detections::retain`] keeps the real one.
+    fn from_iter<I: IntoIterator<Item = Detection>>(detections: I) -> Self {
+        let detections: Vec<Detection> = detections.into_iter().collect();
+        let mut size = ImageSize::square(0);
+        for Detection { rect, .. } in &detections {
+            size.width = size.width.max(rect.x2.ceil() as u32);
+            size.height = size.height.max(rect.y2.ceil() as u32);
+        }
+        Self { size, detections }
+    }
+}
+
+impl<'a> FromIterator<&'a Detection> for Detections {
+    /// As from owned detections.
+    fn from_iter<I: IntoIterator<Item = &'a Detection>>(detections: I) -> Self {
+        detections.into_iter().copied().collect()
     }
 }
 

@@ -3,37 +3,79 @@
 use std::fmt;
 use std::sync::Arc;
 
-use gridsight_encoding::decode;
-use gridsight_geometry::{ImageSize, Placement, Suppression};
+use gridsight_backend::{Backend, BackendError};
+use gridsight_geometry::{Detection, ImageSize, Placement};
 use gridsight_image::Input;
 use gridsight_model::Spec;
-use ndarray::{ArrayView3, ArrayView4};
+use ndarray::ArrayView4;
 use rayon::ThreadPool;
 
-use crate::{Backend, BackendError, Detections, Error, Settings};
+use crate::detections::Detections;
+use crate::error::Error;
+use crate::postprocess::postprocess;
+use crate::settings::Settings;
 
 /// A model ready to find objects. Any number of threads may use it at once, and a clone shares
 /// its backend.
 #[derive(Clone)]
 pub struct Detector {
     spec: Arc<Spec>,
+    spec_error: Option<Arc<gridsight_model::Error>>,
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) settings: Settings,
     /// Within a stream, the one thread that calls a backend with threads of its own.
-    pub(crate) runner: Option<Arc<ThreadPool>>,
+    pub(crate) backend_thread: Option<Arc<ThreadPool>>,
 }
 
 impl Detector {
     /// A detector with the default [`Settings`], whose `backend` runs the network of `spec`.
+    ///
+    /// If `spec` does not [validate](Spec::validate), every use of the detector fails with
+    /// [`Error::Spec`].
     pub fn new(spec: &Spec, backend: Box<dyn Backend>) -> Self {
-        let (spec, backend) = (Arc::new(spec.clone()), backend.into());
-        Self { spec, backend, settings: Settings::default(), runner: None }
+        Self {
+            spec: Arc::new(spec.clone()),
+            spec_error: spec.validate().err().map(Arc::new),
+            backend: backend.into(),
+            settings: Settings::default(),
+            backend_thread: None,
+        }
     }
 
     /// A detector that shares this one's backend and has other settings.
     pub fn with_settings(&self, settings: Settings) -> Result<Self, Error> {
+        self.check_spec()?;
         settings.check(self.classes().len())?;
         Ok(Self { settings, ..self.clone() })
+    }
+
+    /// A detector that keeps only the classes with these `names`, and is otherwise this one.
+    pub fn with_classes(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, Error> {
+        let classes = Some(self.class_ids(names)?);
+        self.with_settings(Settings { classes, ..self.settings.clone() })
+    }
+
+    /// The ids of the classes with these `names`. Letter case matters, and a name that the model
+    /// has twice gives both ids.
+    pub fn class_ids(
+        &self,
+        names: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Vec<usize>, Error> {
+        let classes = self.classes();
+        let mut ids = Vec::new();
+        for name in names {
+            let name = name.as_ref();
+            if !classes.iter().any(|class| class == name) {
+                return Err(Error::UnknownClass { name: name.into(), classes: classes.into() });
+            }
+            ids.extend((0..classes.len()).filter(|&id| classes[id] == name));
+        }
+        Ok(ids)
+    }
+
+    /// The name of a `detection`'s class. It is empty for a class that this model lacks.
+    pub fn class_name(&self, detection: &Detection) -> &str {
+        self.classes().get(detection.class_id).map_or("", String::as_str)
     }
 
     /// Which boxes are kept.
@@ -66,18 +108,6 @@ impl Detector {
         self.detect_each(&[picture.into()]).pop().expect("one result for each picture")
     }
 
-    /// As [`Self::detect`] for several pictures, in parallel. It stops at the first that fails;
-    /// [`Self::stream`] can go on.
-    pub fn detect_batch<'a>(
-        &self,
-        pictures: impl IntoIterator<Item: Into<Input<'a>>>,
-    ) -> Result<Vec<Detections>, Error> {
-        let pictures: Vec<Input<'a>> = pictures.into_iter().map(Into::into).collect();
-        let mut all = Vec::with_capacity(pictures.len());
-        self.stream(pictures, Input::borrowed, |_, found| found.map(|found| all.push(found)))?;
-        Ok(all)
-    }
-
     /// Finds objects in pictures that are already fitted to the input: RGB bytes as
     /// `[batch, rows, cols, 3]`, with the placement of each. Tiling does not apply.
     pub fn detect_fitted(
@@ -85,97 +115,87 @@ impl Detector {
         images: ArrayView4<'_, u8>,
         placements: &[Placement],
     ) -> Result<Vec<Detections>, Error> {
+        self.check_spec()?;
         let expected = self.batch_shape(placements.len());
         if images.shape() != expected {
-            let (expected, found) = (format!("{expected:?}"), format!("{:?}", images.shape()));
-            return Err(Error::setting("the batch's shape", expected, found));
+            let found = format!("{:?}", images.shape());
+            return Err(Error::setting("the batch's shape", format!("{expected:?}"), found));
         }
-        let found = self.run(images.as_standard_layout().view(), placements);
-        found.map_err(|cause| Error::Backend(cause.into()))
+        self.run(images.as_standard_layout().view(), placements).into_iter().collect()
     }
 
     /// A result for each picture, from one call to the backend unless they are tiled.
     pub(crate) fn detect_each(&self, pictures: &[Input<'_>]) -> Vec<Result<Detections, Error>> {
+        if let Some(error) = &self.spec_error {
+            return pictures.iter().map(|_| Err(Error::Spec(Arc::clone(error)))).collect();
+        }
         if let Some(tiling) = self.settings.tiling {
-            let tiled =
-                |picture: &Input<'_>| picture.with_frame(|frame| tiling.detect(self, frame))?;
+            let tiled = |picture: &Input<'_>| {
+                picture.with_frame(|frame| self.detect_tiled(frame, tiling))?
+            };
             return pictures.iter().map(tiled).collect();
         }
         let length = self.input().pixels() * 3;
         let mut pixels = vec![0; pictures.len() * length];
-        let mut placements = Vec::with_capacity(pictures.len());
-        let mut fit = |picture: &Input<'_>| {
+        let mut placements = Vec::new();
+        let mut unreadable = Vec::new();
+        for (index, picture) in pictures.iter().enumerate() {
             let slot = &mut pixels[placements.len() * length..][..length];
-            placements.push(picture.fit(self.input(), self.spec.resize, slot)?);
-            Ok(())
-        };
-        let fitted: Vec<Result<(), Error>> = pictures.iter().map(&mut fit).collect();
-
+            match picture.fit(self.input(), self.spec.resize, slot) {
+                Ok(placement) => placements.push(placement),
+                Err(error) => unreadable.push((index, error)),
+            }
+        }
         let images = ArrayView4::from_shape(self.batch_shape(placements.len()), &pixels)
             .expect("the buffer has room for every picture");
-        let mut found = self.run(images, &placements).map(Vec::into_iter).map_err(Arc::from);
-        let mut next = |()| match &mut found {
-            Ok(found) => Ok(found.next().expect("one result for each placement")),
-            Err(cause) => Err(Error::Backend(Arc::clone(cause))),
-        };
-        fitted.into_iter().map(|fitted| fitted.and_then(&mut next)).collect()
+        let mut results = self.run(images, &placements);
+        for (index, error) in unreadable {
+            results.insert(index, Err(error.into()));
+        }
+        results
+    }
+
+    fn check_spec(&self) -> Result<(), Error> {
+        self.spec_error.clone().map_or(Ok(()), |error| Err(Error::Spec(error)))
     }
 
     fn batch_shape(&self, images: usize) -> [usize; 4] {
         [images, self.input().height as usize, self.input().width as usize, 3]
     }
 
+    /// A result for each placement.
     fn run(
         &self,
         images: ArrayView4<'_, u8>,
         placements: &[Placement],
-    ) -> Result<Vec<Detections>, BackendError> {
-        let run = || {
-            let (mut found, mut calls) = (Vec::with_capacity(placements.len()), 0);
+    ) -> Vec<Result<Detections, Error>> {
+        if placements.is_empty() {
+            return Vec::new();
+        }
+        let run = || -> Result<Vec<_>, BackendError> {
+            let mut results = Vec::with_capacity(placements.len());
+            let mut answers = 0;
             self.backend.run(images, &mut |outputs| {
-                found.extend(placements.get(calls).map(|placement| self.boxes(outputs, placement)));
-                calls += 1;
+                if let Some(placement) = placements.get(answers) {
+                    results.push(postprocess(&self.spec, &self.settings, outputs, placement));
+                }
+                answers += 1;
             })?;
-            if calls != placements.len() {
-                return Err(format!("it answered {calls} of {} pictures", placements.len()).into());
+            if answers != placements.len() {
+                return Err(
+                    format!("it answered {answers} of {} pictures", placements.len()).into()
+                );
             }
-            found.into_iter().collect()
+            Ok(results)
         };
-        match &self.runner {
-            _ if placements.is_empty() => Ok(Vec::new()),
-            Some(runner) => runner.install(run),
+        let outcome = match &self.backend_thread {
+            Some(thread) => thread.install(run),
             None => run(),
-        }
-    }
-
-    fn boxes(
-        &self,
-        outputs: &[ArrayView3<'_, f32>],
-        placement: &Placement,
-    ) -> Result<Detections, BackendError> {
-        let Settings { score, iou, max_detections, across_classes, .. } = self.settings;
-        let heads = self.spec.graph.outputs();
-        if outputs.len() != heads.len() {
-            return Err(
-                format!("it gave {} outputs for {} heads", outputs.len(), heads.len()).into()
-            );
-        }
-        let mut detections = Vec::new();
-        for (output, raw) in heads.iter().zip(outputs) {
-            decode(&output.head, self.input(), raw.view(), score, &mut detections)?;
-        }
-        if let Some(classes) = &self.settings.classes {
-            detections.retain(|detection| classes.contains(&detection.class_id));
-        }
-        // Suppression sees whole boxes, as Darknet's does: clipping would raise their overlaps.
-        Suppression { threshold: iou, overlap: self.spec.overlap, across_classes, max_detections }
-            .apply(&mut detections);
-        detections.retain_mut(|detection| {
-            detection.rect = placement.to_source(detection.rect).clip(placement.source);
-            // A box in the padding shows nothing of the picture, but a score of 0 asks for all.
-            !detection.rect.is_empty() || score == 0.0
-        });
-        Ok(Detections { size: placement.source, detections })
+        };
+        outcome.unwrap_or_else(|cause| {
+            let cause = Arc::from(cause);
+            placements.iter().map(|_| Err(Error::Backend(Arc::clone(&cause)))).collect()
+        })
     }
 }
 

@@ -14,6 +14,23 @@ pub enum Error {
     /// shares the cause.
     #[error("the backend failed: {0}")]
     Backend(Arc<dyn std::error::Error + Send + Sync>),
+    /// The network gave NaN or infinity for one picture.
+    #[error(
+        "the network's output is not finite; its weights may be corrupt, or its values too large \
+         for 16 bits, in which case f32 precision helps"
+    )]
+    NotFinite,
+    /// The detector's `Spec` does not describe a network that can run.
+    #[error(transparent)]
+    Spec(Arc<gridsight_model::Error>),
+    /// A class was asked for by a name that the model lacks.
+    #[error("the model has no class called {name:?}; it has {}", classes.join(", "))]
+    UnknownClass {
+        /// What was asked for.
+        name: String,
+        /// The names that there are.
+        classes: Vec<String>,
+    },
     /// A setting or an argument is out of range.
     #[error("{name} must be {expected}, not {found}")]
     Setting {

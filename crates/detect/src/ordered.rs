@@ -10,7 +10,8 @@ use rayon::ThreadPoolBuilder;
 const JOBS_AHEAD: usize = 3;
 
 /// Runs `work` on up to `workers` threads, and hands the results to `each` in the order of
-/// `jobs`, on the calling thread. The first error from `each` stops it.
+/// `jobs`, on the calling thread. The first error from `each` stops it, and `each` is dropped
+/// before the workers are waited for.
 ///
 /// The workers divide the current rayon pool's count of threads between pools of their own. In
 /// one shared pool, a thread that waits inside a job would steal and start another whole job.
@@ -18,13 +19,14 @@ pub(crate) fn map<J: Send, R: Send, E>(
     jobs: impl Iterator<Item = J> + Send,
     workers: usize,
     work: impl Fn(J) -> R + Sync,
-    mut each: impl FnMut(R) -> Result<(), E>,
+    each: impl FnMut(R) -> Result<(), E>,
 ) -> Result<(), E> {
     if workers <= 1 {
         return jobs.map(work).try_for_each(each);
     }
     let share = (rayon::current_num_threads() / workers).max(1);
-    let (jobs, work) = (&Mutex::new(jobs.fuse()), &work);
+    let jobs = &Mutex::new(jobs.fuse());
+    let work = &work;
     thread::scope(|scope| {
         let (queue, pending) = sync_channel(workers * JOBS_AHEAD);
         for _ in 0..workers {
@@ -49,7 +51,7 @@ pub(crate) fn map<J: Send, R: Send, E>(
         }
         drop(queue);
         // A place without a result is the end of the jobs, or a panic that the scope passes on.
-        pending.into_iter().map_while(|result| result.recv().ok()).try_for_each(&mut each)
+        pending.into_iter().map_while(|result| result.recv().ok()).try_for_each(each)
     })
 }
 
@@ -83,7 +85,8 @@ mod tests {
     fn a_result_arrives_while_the_next_job_is_awaited() {
         let (ask, jobs) = channel();
         ask.send(0).unwrap();
-        let (mut ask, mut last) = (Some(ask), None);
+        let mut ask = Some(ask);
+        let mut last = None;
         let answer = |job| {
             last = Some(job);
             ask.take_if(|_| job == 5);

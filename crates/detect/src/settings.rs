@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Tiling};
+use crate::error::Error;
+use crate::tiling::Tiling;
 
 /// Which of a network's boxes are kept.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -11,10 +12,12 @@ pub struct Settings {
     /// Boxes must score above this. At 0, every box is listed under every class.
     pub score: f32,
     /// A box that overlaps a better one by more than this is dropped. At 1, none is.
+    /// A model whose heads need no suppression ignores it.
     pub iou: f32,
     /// The most boxes kept for a picture or, with `tiling`, for each tile.
     pub max_detections: usize,
     /// The class ids to keep; `None` keeps all.
+    /// [`Detector::class_ids`](crate::Detector::class_ids) finds them by name.
     pub classes: Option<Vec<usize>>,
     /// Whether a box also suppresses boxes of other classes.
     pub across_classes: bool,

@@ -1,6 +1,7 @@
 //! The detector, on a stand-in network whose right answers are known.
 
 mod blobs;
+mod streams;
 mod tiling;
 
 use blobs::{Blobs, GREEN, RED, detector, spec};
@@ -61,8 +62,10 @@ fn every_form_of_a_picture_gives_the_same_boxes() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("scene.png");
     picture.save(&path).unwrap();
-    let (png, image) = (picture.to_png().unwrap(), image::open(&path).unwrap());
-    let (rgba, deep) = (image.to_rgba8(), image::DynamicImage::from(image.to_rgb16()));
+    let png = picture.to_png().unwrap();
+    let image = image::open(&path).unwrap();
+    let rgba = image.to_rgba8();
+    let deep = image::DynamicImage::from(image.to_rgb16());
     let planes = picture.view().permuted_axes([2, 0, 1]).as_standard_layout().into_owned();
     let mut bgr = Array3::zeros((50, 128, 3));
     bgr.slice_mut(s![.., ..120, ..;-1]).assign(&picture.view());
@@ -85,27 +88,6 @@ fn every_form_of_a_picture_gives_the_same_boxes() {
     assert_eq!(detector.detect_fitted(batch.view(), &[placement]).unwrap(), [expected]);
     assert!(detector.detect_fitted(batch.view(), &[]).is_err());
     assert!(detector.detect(&planes).unwrap_err().to_string().contains("[3, 50, 120]"));
-}
-
-#[test]
-fn a_stream_keeps_its_order_and_goes_on_past_a_bad_picture() {
-    let files: Vec<_> = (0..40u8)
-        .map(|x| scene(INPUT, &[(Rect::new(x.into(), 9.0, 60.0, 30.0), RED)]).to_png().unwrap())
-        .collect();
-    for batch in [1, 6] {
-        let detector = Detector::new(&spec(INPUT, ResizeMode::Stretch), Box::new(Blobs { batch }));
-        let items = files
-            .iter()
-            .enumerate()
-            .map(|(x, png)| (x, if x == 7 { &png[..50] } else { &png[..] }));
-        let mut lefts = Vec::new();
-        let each = |_, found: Result<Detections, Error>| {
-            lefts.push(found.ok().map(|found| found[0].rect.x1.round() as usize));
-            Ok::<(), ()>(())
-        };
-        detector.stream(items, |(_, png)| (*png).into(), each).unwrap();
-        assert_eq!(lefts, (0..40).map(|x| (x != 7).then_some(x)).collect::<Vec<_>>());
-    }
 }
 
 #[test]
@@ -162,4 +144,40 @@ fn a_backend_that_breaks_its_contract_is_an_error() {
     let error =
         detector.detect_fitted(Array4::zeros((2, 64, 96, 3)).view(), &[placement; 2]).unwrap_err();
     assert_eq!(error.to_string(), "the backend failed: it answered 1 of 2 pictures");
+}
+
+#[test]
+fn output_that_is_not_finite_is_an_error() {
+    let raw = Array3::from_elem((7, 8, 12), f32::NAN);
+    let detector = Detector::new(&spec(INPUT, ResizeMode::Stretch), Box::new(Fixed(vec![raw])));
+    assert!(matches!(detector.detect(scene(INPUT, &[])), Err(Error::NotFinite)));
+}
+
+#[test]
+fn an_unfit_spec_is_an_error_at_every_use() {
+    let mut unnamed = spec(INPUT, ResizeMode::Stretch);
+    unnamed.classes.pop();
+    for spec in [unnamed, spec(ImageSize::square(0), ResizeMode::Letterbox)] {
+        let detector = Detector::new(&spec, Box::new(Blobs::default()));
+        assert!(matches!(detector.detect(scene(INPUT, &[])), Err(Error::Spec(_))));
+        assert!(matches!(detector.with_settings(Settings::default()), Err(Error::Spec(_))));
+    }
+}
+
+#[test]
+fn detections_are_chosen_and_named_by_class() {
+    let detector = detector(INPUT, ResizeMode::Stretch);
+    let red = Rect::new(8.0, 8.0, 24.0, 24.0);
+    let picture = scene(INPUT, &[(red, RED), (Rect::new(50.0, 30.0, 70.0, 50.0), GREEN)]);
+    let green = detector.with_classes(["green"]).unwrap().detect(&picture).unwrap();
+    assert_eq!(green.iter().map(|found| detector.class_name(found)).collect::<Vec<_>>(), ["green"]);
+    let unknown = detector.with_classes(["Green"]).unwrap_err().to_string();
+    assert_eq!(unknown, r#"the model has no class called "Green"; it has red, green"#);
+
+    let mut all = detector.detect(&picture).unwrap();
+    let collected: Detections = all.iter().filter(|found| found.class_id == 1).collect();
+    assert_eq!(collected[..], green[..]);
+    assert_eq!(collected[0].rect.clip(collected.size), green[0].rect);
+    all.retain(|found| found.class_id == 1);
+    assert_eq!(all, green);
 }
