@@ -1,6 +1,6 @@
 //! `gridsight bench`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -13,10 +13,11 @@ use ndarray::ArrayView4;
 use serde::Serialize;
 
 use crate::model_args::{ModelArgs, RuntimeArgs};
+use crate::output;
 
 /// Without `--runs`, each step is timed for this long, and at least this often.
 const BUDGET: Duration = Duration::from_secs(1);
-const LEAST_RUNS: usize = 10;
+const MIN_RUNS: usize = 10;
 /// Untimed runs, in which buffers are allocated and kernels chosen.
 const WARM_UP_RUNS: usize = 3;
 
@@ -75,7 +76,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     };
     let report = measure(&detector, &encoded, args.runs)?;
 
-    let mut out = io::stdout().lock();
+    let mut out = output::stdout();
     if args.json {
         return Ok(writeln!(out, "{}", serde_json::to_string(&report)?)?);
     }
@@ -87,7 +88,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn measure(detector: &Detector, encoded: &[u8], runs: Option<u32>) -> anyhow::Result<Report> {
-    let (input, backend) = (detector.input(), detector.backend());
+    let input = detector.input();
+    let backend = detector.backend();
     let found = detector.detect(encoded)?;
     let mut pixels = vec![0; input.pixels() * 3];
     let prepare_ms = median_ms(runs, || {
@@ -113,10 +115,14 @@ fn median_ms<T>(
     runs: Option<u32>,
     mut step: impl FnMut() -> anyhow::Result<T>,
 ) -> anyhow::Result<f64> {
-    (0..WARM_UP_RUNS).try_for_each(|_| step().map(drop))?;
-    let (mut times, started) = (Vec::new(), Instant::now());
-    let enough = |done| {
-        runs.map_or(done >= LEAST_RUNS && started.elapsed() >= BUDGET, |runs| done >= runs as usize)
+    for _ in 0..WARM_UP_RUNS {
+        step()?;
+    }
+    let mut times = Vec::new();
+    let started = Instant::now();
+    let enough = |done| match runs {
+        Some(runs) => done >= runs as usize,
+        None => done >= MIN_RUNS && started.elapsed() >= BUDGET,
     };
     while !enough(times.len()) {
         let start = Instant::now();

@@ -1,27 +1,27 @@
 //! `gridsight detect`.
 
-mod coco_ids;
-mod ffmpeg;
+mod folder;
 mod inputs;
+mod jobs;
+mod list;
 mod names;
 mod printer;
 mod saving;
 mod session;
-mod video_reader;
-mod video_writer;
+mod source;
 
 use std::path::{Path, PathBuf};
 
-use gridsight::data::{Dataset, OpenOptions};
-use gridsight::{Settings, Tiling};
+use gridsight::data::{Dataset, OpenOptions, ResultIds, match_classes};
+use gridsight::{Detector, Settings, Tiling};
 
-use self::coco_ids::CocoIds;
 use self::inputs::Inputs;
 use self::printer::Printer;
 use self::saving::Saving;
 use self::session::Session;
 use crate::Usage;
 use crate::model_args::{ModelArgs, RuntimeArgs, fraction};
+use crate::progress::note;
 
 /// Find objects in pictures and videos
 #[derive(clap::Args)]
@@ -66,7 +66,7 @@ pub(crate) struct Args {
     /// For --format coco: use this dataset's image and category ids
     #[arg(long, value_name = "DATA", help_heading = "Output")]
     data: Option<PathBuf>,
-    /// Replace earlier drawings and labels. An input is never replaced
+    /// Replace earlier drawings and labels. An input, or its dataset's labels, is never replaced
     #[arg(long, help_heading = "Output")]
     overwrite: bool,
 
@@ -96,9 +96,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         return Err(Usage("--data is for --format coco".into()).into());
     }
     let detector = args.model.detector(&args.runtime)?;
-    let settings = args.settings(detector.classes())?;
+    let settings = args.settings(&detector)?;
     let detector = detector.with_settings(settings).map_err(|error| Usage(error.to_string()))?;
 
+    let open = |data| Dataset::open_labels(data, &OpenOptions::default());
+    let dataset = args.data.as_ref().map(open).transpose()?;
     let labels =
         (args.format == Format::Yolo).then(|| args.out.clone().unwrap_or_else(new_label_folder));
     // Names can be made unique, and inputs kept safe, only when every input is known.
@@ -107,37 +109,46 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     } else {
         Inputs::named(&args.inputs, args.draw.as_deref(), labels.is_some())
     };
-    let saving = Saving::new(args.draw, labels, args.overwrite, inputs.paths());
     let printer = match args.format {
-        Format::Text => Printer::Text,
+        Format::Text => Printer::Text { answers_failures: inputs.count().is_none() },
         Format::Jsonl => Printer::Jsonl,
         Format::Yolo => Printer::Nothing,
-        Format::Coco => {
-            let dataset = args.data.map(|data| Dataset::open_labels(data, &OpenOptions::default()));
-            Printer::coco(CocoIds::new(detector.classes(), dataset.transpose()?)?)
-        }
+        Format::Coco => Printer::coco(result_ids(detector.classes(), dataset.as_ref())?),
     };
+
+    let options = args.model.options();
+    let mut other_inputs = vec![args.model.path()?.to_owned()];
+    other_inputs.extend(options.weights.into_iter().chain(options.names));
+    other_inputs.extend(dataset.iter().flat_map(Dataset::files).map(PathBuf::from));
+    let pictures: Vec<&Path> = inputs.paths().collect();
+    let saving = Saving::new(args.draw, labels, args.overwrite, &pictures, other_inputs);
     Session::run(&detector, inputs, &saving, printer)
 }
 
+fn result_ids(classes: &[String], dataset: Option<&Dataset>) -> anyhow::Result<ResultIds> {
+    let Some(dataset) = dataset else { return Ok(ResultIds::new(classes)) };
+    let matched = match_classes(classes, &dataset.classes)?;
+    for text in &matched.notes {
+        note(format_args!("note: {text}"));
+    }
+    Ok(ResultIds::of_dataset(dataset, &matched))
+}
+
 impl Args {
-    fn settings(&self, names: &[String]) -> Result<Settings, Usage> {
-        let class_id = |wanted: &String| {
-            let wanted = wanted.trim();
-            let by_name = names.iter().position(|name| name == wanted);
-            by_name.or_else(|| wanted.parse().ok()).ok_or_else(|| {
-                Usage(format!(
-                    "the model has no class called {wanted:?}; it has {}",
-                    names.join(", ")
-                ))
-            })
-        };
-        let classes: Vec<_> = self.classes.iter().map(class_id).collect::<Result<_, _>>()?;
+    fn settings(&self, detector: &Detector) -> Result<Settings, Usage> {
+        let mut classes = Vec::new();
+        for wanted in self.classes.iter().map(|wanted| wanted.trim()) {
+            match (detector.class_ids([wanted]), wanted.parse()) {
+                (Ok(ids), _) => classes.extend(ids),
+                (Err(_), Ok(id)) => classes.push(id),
+                (Err(unknown), Err(_)) => return Err(Usage(unknown.to_string())),
+            }
+        }
         Ok(Settings {
             score: self.score,
             iou: self.iou,
             max_detections: self.max_detections.unwrap_or(Settings::default().max_detections),
-            classes: Some(classes).filter(|classes| !classes.is_empty()),
+            classes: (!classes.is_empty()).then_some(classes),
             across_classes: self.across_classes,
             tiling: self.tile.map(Tiling::new).map(|tiling| Tiling {
                 overlap: self.tile_overlap.unwrap_or(tiling.overlap),
@@ -150,7 +161,8 @@ impl Args {
 
 /// `runs/labels`, or the first of `runs/labels-2` and so on that is not there.
 fn new_label_folder() -> PathBuf {
-    let (mut folder, mut number) = (Path::new("runs").join("labels"), 1);
+    let mut folder = Path::new("runs").join("labels");
+    let mut number = 1;
     while folder.exists() {
         number += 1;
         folder.set_file_name(format!("labels-{number}"));

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
-use super::inputs::Source;
+use super::source::Source;
 use crate::progress::note;
 
 /// Makes the names differ even where letter case is ignored. For `labels`, a number added to a
@@ -12,8 +12,11 @@ pub(super) fn make_unique(mut sources: Vec<&mut Source>, labels: bool) {
     if names_clash_between_folders(&sources) {
         name_by_folder(&mut sources);
     }
-    let reserved = labels.then(|| "classes".to_owned());
-    for source in number_repeats(sources, reserved).into_iter().filter(|_| labels) {
+    if !labels {
+        number_repeats(sources, None);
+        return;
+    }
+    for source in number_repeats(sources, Some("classes".to_owned())) {
         note(format_args!(
             "warning: the name of {} is taken, so its labels are {}.txt; rename the picture to match",
             source.path.display(),
@@ -79,15 +82,14 @@ pub(super) fn suffixed(path: &Path, suffix: &str) -> PathBuf {
 
 #[cfg(test)]
 mod tests {
-    use super::super::inputs::Inputs;
     use super::*;
 
     fn names(arguments: &[&str]) -> Vec<PathBuf> {
-        let arguments: Vec<PathBuf> = arguments.iter().map(Into::into).collect();
-        Inputs::named(&arguments, None, true)
-            .into_files()
-            .map(|found| found.unwrap().name)
-            .collect()
+        let source =
+            |path: &Path| Source { path: path.into(), name: path.file_stem().unwrap().into() };
+        let mut sources: Vec<_> = arguments.iter().map(Path::new).map(source).collect();
+        make_unique(sources.iter_mut().collect(), true);
+        sources.into_iter().map(|source| source.name).collect()
     }
 
     #[test]

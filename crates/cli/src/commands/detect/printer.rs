@@ -1,109 +1,101 @@
 //! Results on standard output, one picture at a time.
 
-use std::borrow::Cow;
-use std::io::{self, BufWriter, Stdout, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use gridsight::data::ResultsWriter;
-use gridsight::{Detections, ImageSize, Rect};
-use serde::Serialize;
+use gridsight::data::{NoImageId, ResultIds, ResultsWriter};
+use gridsight::detect::Record;
+use gridsight::video::VideoFrame;
+use gridsight::{Detections, Rect};
 
-use super::coco_ids::CocoIds;
 use super::names::suffixed;
+use crate::output::{self, Stdout};
 use crate::progress::printable;
 
 /// What was found in one picture or frame.
-pub(super) struct Record<'a> {
+pub(super) struct Shown<'a> {
     pub(super) path: &'a Path,
-    /// Unique among the records, where the format needs that.
     pub(super) name: &'a Path,
-    pub(super) moment: Option<Moment>,
+    pub(super) frame: Option<&'a VideoFrame>,
     pub(super) found: &'a Detections,
-}
-
-/// A frame's place in its video.
-#[derive(Clone, Copy, Serialize)]
-pub(super) struct Moment {
-    /// Counted from 0.
-    pub(super) frame: u64,
-    /// Seconds from the start.
-    pub(super) time: f64,
+    pub(super) classes: &'a [String],
 }
 
 pub(super) enum Printer {
-    Text,
+    Text {
+        /// Whether a failure gets a line too, for a program that waits for each answer.
+        answers_failures: bool,
+    },
     Jsonl,
-    Coco(Box<(CocoIds, ResultsWriter<BufWriter<Stdout>>)>),
+    Coco(Box<ResultIds>, ResultsWriter<BufWriter<Stdout>>),
     Nothing,
 }
 
+pub(super) enum PrintError {
+    /// It concerns only one picture.
+    NoId(NoImageId),
+    Output(io::Error),
+}
+
 impl Printer {
-    pub(super) fn coco(ids: CocoIds) -> Self {
-        Self::Coco(Box::new((ids, ResultsWriter::new(BufWriter::new(io::stdout())))))
+    pub(super) fn coco(ids: ResultIds) -> Self {
+        Self::Coco(Box::new(ids), ResultsWriter::new(BufWriter::new(output::stdout())))
     }
 
-    /// Whether each record appears as soon as it is printed.
+    /// Whether the results themselves show how far the run has come.
     pub(super) fn shows_progress(&self) -> bool {
         !matches!(self, Self::Nothing)
     }
 
-    /// The outer error ends the run. The inner one concerns only this record.
-    pub(super) fn print(
-        &mut self,
-        record: &Record,
-        classes: &[String],
-    ) -> io::Result<anyhow::Result<()>> {
-        let mut text = Vec::new();
-        match self {
-            Self::Text => table(&mut text, record, classes)?,
-            Self::Jsonl => json_line(&mut text, record, classes)?,
-            Self::Coco(coco) => {
-                let (ids, writer) = &mut **coco;
-                let image = match ids.image(record.path, record.name) {
-                    Ok(image) => image,
-                    Err(error) => return Ok(Err(error)),
-                };
-                let file_name = match record.moment {
-                    Some(_) => suffixed(record.name, ".jpg").to_string_lossy().into_owned(),
-                    None => record.path.to_string_lossy().into_owned(),
-                };
-                for found in record.found {
-                    let Some(category) = ids.category(found.class_id) else { continue };
-                    let (class, bounds) = (&classes[found.class_id], found.rect.into());
-                    writer.add_named(
-                        &image,
-                        &file_name,
-                        category,
-                        class,
-                        bounds,
-                        found.score.into(),
-                    )?;
+    pub(super) fn print(&mut self, shown: &Shown) -> Result<(), PrintError> {
+        let printed = match self {
+            Self::Text { .. } => output::stdout().write_all(table(shown).as_bytes()),
+            Self::Jsonl => {
+                let image = shown.path.to_string_lossy();
+                let record = Record::new(&image, shown.found, shown.classes);
+                match shown.frame {
+                    Some(frame) => print_json(&record.at_frame(frame.number, frame.time)),
+                    None => print_json(&record),
                 }
             }
-            Self::Nothing => {}
+            Self::Coco(ids, writer) => return add_results(ids, writer, shown),
+            Self::Nothing => Ok(()),
+        };
+        printed.map_err(PrintError::Output)
+    }
+
+    /// Prints the line that stands in for an input that failed, if the format has one.
+    pub(super) fn print_failure(&self, path: &Path, error: &str) -> io::Result<()> {
+        let image = path.to_string_lossy();
+        match self {
+            Self::Jsonl => print_json(&Record::failed(&image, error)),
+            Self::Text { answers_failures: true } => {
+                writeln!(output::stdout(), "{}: failed", printable(&image))
+            }
+            _ => Ok(()),
         }
-        io::stdout().write_all(&text).map(Ok)
     }
 
     pub(super) fn finish(self) -> io::Result<()> {
-        if let Self::Coco(coco) = self { coco.1.finish().map(drop) } else { Ok(()) }
+        if let Self::Coco(_, writer) = self { writer.finish().map(drop) } else { Ok(()) }
     }
 }
 
-fn table(out: &mut Vec<u8>, record: &Record, classes: &[String]) -> io::Result<()> {
-    write!(out, "{}", printable(&record.path.to_string_lossy()))?;
-    if let Some(Moment { frame, time }) = record.moment {
-        write!(out, ", frame {frame} at {time:.3} s")?;
+fn table(shown: &Shown) -> String {
+    let mut text = printable(&shown.path.to_string_lossy());
+    if let Some(VideoFrame { number, time, .. }) = shown.frame {
+        text += &format!(", frame {number} at {time:.3} s");
     }
-    writeln!(out, " ({}): {}", record.found.size, counted(record.found.len(), "object"))?;
+    text += &format!(" ({}): {}\n", shown.found.size, counted(shown.found.len(), "object"));
     let names: Vec<_> =
-        record.found.iter().map(|found| printable(&classes[found.class_id])).collect();
+        shown.found.iter().map(|found| printable(&shown.classes[found.class_id])).collect();
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
-    for (found, name) in record.found.iter().zip(names) {
+    for (found, name) in shown.found.iter().zip(names) {
         let Rect { x1, y1, x2, y2 } = found.rect;
-        writeln!(out, "  {name:width$}  {:.2}  [{x1:.0}, {y1:.0}, {x2:.0}, {y2:.0}]", found.score)?;
+        let score = found.score;
+        text += &format!("  {name:width$}  {score:.2}  [{x1:.0}, {y1:.0}, {x2:.0}, {y2:.0}]\n");
     }
-    Ok(())
+    text
 }
 
 /// `1 object`, `2 objects`.
@@ -111,33 +103,30 @@ pub(super) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn json_line(out: &mut Vec<u8>, record: &Record, classes: &[String]) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Line<'a> {
-        image: Cow<'a, str>,
-        #[serde(flatten)]
-        moment: Option<Moment>,
-        #[serde(flatten)]
-        size: ImageSize,
-        detections: Vec<Object<'a>>,
+fn print_json(record: &Record) -> io::Result<()> {
+    let mut line = serde_json::to_vec(record)?;
+    line.push(b'\n');
+    output::stdout().write_all(&line)
+}
+
+fn add_results(
+    ids: &mut ResultIds,
+    writer: &mut ResultsWriter<impl Write>,
+    shown: &Shown,
+) -> Result<(), PrintError> {
+    // A frame goes by the name that `--format yolo` would save it under.
+    let file = match shown.frame {
+        Some(_) => &suffixed(shown.name, ".jpg"),
+        None => shown.path,
+    };
+    let image = ids.assign(file, &shown.name.to_string_lossy()).map_err(PrintError::NoId)?;
+    let file_name = file.to_string_lossy();
+    for found in shown.found {
+        let Some(category) = ids.category(found.class_id) else { continue };
+        let class = &shown.classes[found.class_id];
+        writer
+            .add_named(&image, &file_name, category, class, found.rect.into(), found.score.into())
+            .map_err(PrintError::Output)?;
     }
-    #[derive(Serialize)]
-    struct Object<'a> {
-        class_id: usize,
-        class: &'a str,
-        score: f32,
-        r#box: Rect,
-    }
-    let objects = record.found.iter().map(|found| Object {
-        class_id: found.class_id,
-        class: &classes[found.class_id],
-        score: found.score,
-        r#box: found.rect,
-    });
-    let (image, detections) = (record.path.to_string_lossy(), objects.collect());
-    serde_json::to_writer(
-        &mut *out,
-        &Line { image, moment: record.moment, size: record.found.size, detections },
-    )?;
-    writeln!(out)
+    Ok(())
 }
