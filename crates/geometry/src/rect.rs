@@ -95,18 +95,6 @@ impl Rect {
         (shared / (self.area() + other.area() - shared)).max(0.0)
     }
 
-    /// The `[col, row]` of each cell that the box touches, in a grid of cells of size `cell` from
-    /// the origin. Filing boxes under these keeps the search for overlaps local.
-    ///
-    /// # Panics
-    ///
-    /// If `cell` is empty.
-    pub fn cells(self, cell: ImageSize) -> impl Iterator<Item = [u32; 2]> {
-        let cols = self.x1 as u32 / cell.width..=self.x2 as u32 / cell.width;
-        let rows = self.y1 as u32 / cell.height..=self.y2 as u32 / cell.height;
-        rows.flat_map(move |row| cols.clone().map(move |col| [col, row]))
-    }
-
     /// The box with every edge moved inside a picture of `size`.
     #[inline]
     pub fn clip(self, size: ImageSize) -> Self {
