@@ -88,7 +88,8 @@ fn find(namesakes: &[(PathBuf, ImageId)], path: &Path) -> Result<ImageId, NoImag
         [(_, id)] => Ok(id.clone()),
         several => {
             let real = path.canonicalize().map_err(|_| NoImageId::Ambiguous(path.into()))?;
-            let same = several.iter().find(|(other, _)| other.canonicalize().is_ok_and(|it| it == real));
+            let same =
+                several.iter().find(|(other, _)| other.canonicalize().is_ok_and(|it| it == real));
             same.map(|(_, id)| id.clone()).ok_or_else(|| NoImageId::Ambiguous(path.into()))
         }
     }

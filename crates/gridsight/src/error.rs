@@ -17,6 +17,9 @@ pub enum Error {
     Image(#[from] gridsight_image::Error),
     #[error(transparent)]
     File(#[from] gridsight_files::Error),
+    #[cfg(feature = "video")]
+    #[error(transparent)]
+    Video(#[from] gridsight_video::Error),
     #[cfg(feature = "pretrained")]
     #[error(transparent)]
     Fetch(#[from] gridsight_fetch::Error),

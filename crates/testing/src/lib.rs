@@ -34,3 +34,12 @@ pub fn output_of(command: &mut Command) -> String {
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
+
+/// Whether the `PATH` lacks ffmpeg. If so, it says that the calling test is skipped.
+pub fn lacks_ffmpeg() -> bool {
+    let is_missing = std::process::Command::new("ffmpeg").arg("-version").output().is_err();
+    if is_missing {
+        eprintln!("skipped: this test needs ffmpeg");
+    }
+    is_missing
+}

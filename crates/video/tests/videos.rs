@@ -6,6 +6,7 @@ use std::process::Command;
 
 use gridsight_geometry::{ImageSize, ResizeMode};
 use gridsight_image::Picture;
+use gridsight_testing::{lacks_ffmpeg, output_of};
 use gridsight_video::{Error, VideoFrame, VideoReader, VideoWriter, is_video_file};
 
 struct Folder(tempfile::TempDir);
@@ -22,9 +23,7 @@ impl Folder {
     fn run(&self, program: &str, arguments: &str) -> String {
         let mut command = Command::new(program);
         command.current_dir(&self.0).args(["-v", "error"]).args(arguments.split(' '));
-        let output = command.output().expect("these tests need ffmpeg");
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
+        output_of(&mut command)
     }
 
     /// Writes a test pattern of `frames` at 10 a second. The last of `options` is its name.
@@ -58,6 +57,9 @@ fn assert_times(found: &[f64], expected: &[f64]) {
 
 #[test]
 fn a_copy_of_a_variable_rate_video_has_its_times_and_its_length() {
+    if lacks_ffmpeg() {
+        return;
+    }
     let folder = Folder::new();
     let options = "-vf setpts=N*N/10/TB -fps_mode passthrough uneven.mkv";
     let frames = frames_of(&folder.make("64x48", 5, options));
@@ -69,6 +71,9 @@ fn a_copy_of_a_variable_rate_video_has_its_times_and_its_length() {
 
 #[test]
 fn times_that_start_again_go_on_in_a_copy() {
+    if lacks_ffmpeg() {
+        return;
+    }
     let picture = Picture::filled(ImageSize::new(33, 17), [200, 90, 30]);
     let frames = [7, 9, 0, 1].map(|number| VideoFrame::new(picture.clone(), number, 10.0));
     let folder = Folder::new();
@@ -80,6 +85,9 @@ fn times_that_start_again_go_on_in_a_copy() {
 
 #[test]
 fn an_anamorphic_video_comes_with_square_pixels() {
+    if lacks_ffmpeg() {
+        return;
+    }
     let folder = Folder::new();
     let path = folder.make("96x64", 2, "-vf setsar=4/3 wide.mp4");
     let frames = frames_of(&path);
@@ -95,6 +103,9 @@ fn an_anamorphic_video_comes_with_square_pixels() {
 
 #[test]
 fn each_frame_of_a_video_whose_size_changes_has_its_own_size() {
+    if lacks_ffmpeg() {
+        return;
+    }
     let folder = Folder::new();
     let wide = fs::read(folder.make("96x64", 3, "-c:v mjpeg -strict -1 wide.mjpeg")).unwrap();
     let tall = fs::read(folder.make("32x64", 2, "-c:v mjpeg -strict -1 tall.mjpeg")).unwrap();
@@ -110,6 +121,9 @@ fn each_frame_of_a_video_whose_size_changes_has_its_own_size() {
 
 #[test]
 fn a_video_that_was_cut_between_key_frames_is_sound() {
+    if lacks_ffmpeg() {
+        return;
+    }
     let folder = Folder::new();
     // Every packet of the first frames is gone, so the decoder complains until the next key frame.
     let whole = fs::read(folder.make("320x240", 30, "-g 10 whole.ts")).unwrap();
@@ -121,6 +135,9 @@ fn a_video_that_was_cut_between_key_frames_is_sound() {
 
 #[test]
 fn a_cut_off_video_gives_its_frames_and_then_an_error() {
+    if lacks_ffmpeg() {
+        return;
+    }
     let folder = Folder::new();
     for options in ["-g 5 a.mkv", "-g 5 -movflags faststart a.mp4"] {
         let path = folder.make("96x64", 40, options);
@@ -138,6 +155,9 @@ fn a_cut_off_video_gives_its_frames_and_then_an_error() {
 #[cfg(unix)]
 #[test]
 fn a_name_is_taken_for_neither_an_option_nor_a_line_of_the_log() {
+    if lacks_ffmpeg() {
+        return;
+    }
     let folder = Folder::new();
     let video = folder.make("32x32", 2, "a.mp4");
     for name in ["-pipe:0.mp4", "two\n[error] x.mp4", "corrupt decoded frame.mp4"] {
@@ -148,6 +168,9 @@ fn a_name_is_taken_for_neither_an_option_nor_a_line_of_the_log() {
 
 #[test]
 fn a_transport_stream_is_told_from_typescript() {
+    if lacks_ffmpeg() {
+        return;
+    }
     let folder = Folder::new();
     fs::write(folder.path("code.ts"), "export const x = 1;\n").unwrap();
     assert!(is_video_file(&folder.make("32x32", 1, "clip.TS")));
@@ -156,6 +179,9 @@ fn a_transport_stream_is_told_from_typescript() {
 
 #[test]
 fn a_writer_that_is_dropped_leaves_no_file() {
+    if lacks_ffmpeg() {
+        return;
+    }
     let folder = Folder::new();
     let mut writer = VideoWriter::new(folder.path("a.mp4"));
     let picture = Picture::filled(ImageSize::square(16), [0; 3]);

@@ -3,11 +3,15 @@
 use std::fs;
 
 use gridsight::Rect;
+use gridsight_testing::lacks_ffmpeg;
 
 use super::workplace::{Workplace, rect_of};
 
 #[test]
 fn a_video_gives_numbered_and_timed_frames_and_a_drawn_copy() {
+    if lacks_ffmpeg() {
+        return;
+    }
     let place = Workplace::new();
     (0..4).for_each(|col| place.picture(&format!("{col}.png"), 256, col));
     let make = "-v error -framerate 8 -i %d.png -vf setpts=N*N/8/TB -fps_mode passthrough -pix_fmt yuv420p made.mkv";
@@ -42,6 +46,9 @@ fn a_video_gives_numbered_and_timed_frames_and_a_drawn_copy() {
 
 #[test]
 fn videos_in_a_folder_are_read_and_other_files_are_counted() {
+    if lacks_ffmpeg() {
+        return;
+    }
     let place = Workplace::new();
     place.picture("in/a.jpg", 64, 1);
     fs::copy(place.path("in/a.jpg"), place.path("in/b.mpo")).unwrap();
@@ -58,6 +65,9 @@ fn videos_in_a_folder_are_read_and_other_files_are_counted() {
 
 #[test]
 fn the_network_sees_an_anamorphic_video_as_a_player_shows_it() {
+    if lacks_ffmpeg() {
+        return;
+    }
     let place = Workplace::new();
     place.picture("a.png", 256, 2);
     place.tool("ffmpeg", "-v error -i a.png -vf scale=128:256,setsar=2 -pix_fmt yuv420p a.mp4");
@@ -74,6 +84,9 @@ fn the_network_sees_an_anamorphic_video_as_a_player_shows_it() {
 fn a_signal_leaves_neither_a_draft_nor_an_ffmpeg() {
     use super::workplace::wait_until;
 
+    if lacks_ffmpeg() {
+        return;
+    }
     let place = Workplace::new();
     // Its results overfill the pipe, which nobody reads, so the run never ends by itself.
     place.tool("ffmpeg", "-v error -f lavfi -i color=red:s=64x64 -frames:v 900 long.mp4");
