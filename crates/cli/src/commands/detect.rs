@@ -6,17 +6,19 @@ mod jobs;
 mod list;
 mod names;
 mod printer;
+mod result_ids;
 mod saving;
 mod session;
 mod source;
 
 use std::path::{Path, PathBuf};
 
-use gridsight::data::{Dataset, OpenOptions, ResultIds, match_classes};
+use gridsight::data::{Dataset, OpenOptions, match_classes};
 use gridsight::{Detector, Settings, Tiling};
 
 use self::inputs::Inputs;
 use self::printer::Printer;
+use self::result_ids::ResultIds;
 use self::saving::Saving;
 use self::session::Session;
 use crate::Usage;

@@ -3,12 +3,13 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use gridsight::data::{NoImageId, ResultIds, ResultsWriter};
+use gridsight::data::ResultsWriter;
 use gridsight::detect::Record;
 use gridsight::video::VideoFrame;
 use gridsight::{Detections, Rect};
 
 use super::names::suffixed;
+use super::result_ids::{NoImageId, ResultIds};
 use crate::output::{self, Stdout};
 use crate::progress::printable;
 

@@ -4,15 +4,15 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::{ClassMatch, Dataset, ImageId};
+use gridsight::data::{ClassMatch, Dataset, ImageId};
 
 /// The numbers from 1 to 90 that COCO's 80 categories skip.
 const UNUSED_BY_COCO: [i64; 10] = [12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
 
-/// Gives a detector's pictures and classes the ids that a [`ResultsWriter`](crate::ResultsWriter)
+/// Gives a detector's pictures and classes the ids that a [`ResultsWriter`](gridsight::data::ResultsWriter)
 /// needs. No two pictures get the same id.
 #[derive(Debug, Clone)]
-pub struct ResultIds {
+pub(super) struct ResultIds {
     /// For each of the model's classes; `None` if the dataset lacks it.
     categories: Vec<Option<i64>>,
     /// A dataset's pictures, by file name.
@@ -24,7 +24,7 @@ pub struct ResultIds {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages describe the variants")]
-pub enum NoImageId {
+pub(super) enum NoImageId {
     #[error("{} is not in the dataset", .0.display())]
     Absent(PathBuf),
     #[error("the dataset has several pictures with the name of {}", .0.display())]
@@ -36,7 +36,7 @@ pub enum NoImageId {
 impl ResultIds {
     /// Ids without a dataset. A picture's comes from its name. A class's is COCO's own if these
     /// are COCO's `classes`, and otherwise its index.
-    pub fn new(classes: &[String]) -> Self {
+    pub(super) fn new(classes: &[String]) -> Self {
         let is_coco = classes.len() == 80 && classes[0] == "person" && classes[79] == "toothbrush";
         let categories = if is_coco {
             (1..=90).filter(|id| !UNUSED_BY_COCO.contains(id)).map(Some).collect()
@@ -47,7 +47,7 @@ impl ResultIds {
     }
 
     /// The ids of `dataset`, for a model whose classes were `matched` to it.
-    pub fn of_dataset(dataset: &Dataset, matched: &ClassMatch) -> Self {
+    pub(super) fn of_dataset(dataset: &Dataset, matched: &ClassMatch) -> Self {
         let category = |class: &Option<usize>| dataset.category_ids.get((*class)?).copied();
         let categories = matched.to_dataset.iter().map(category).collect();
         let mut pictures: HashMap<_, Vec<_>> = HashMap::new();
@@ -59,7 +59,7 @@ impl ResultIds {
     }
 
     /// The category of one of the model's classes; `None` if the dataset lacks it.
-    pub fn category(&self, class_id: usize) -> Option<i64> {
+    pub(super) fn category(&self, class_id: usize) -> Option<i64> {
         *self.categories.get(class_id)?
     }
 
@@ -67,7 +67,7 @@ impl ResultIds {
     ///
     /// Without a dataset, the id is `name`, which should be unique and have no extension. A name of
     /// digits becomes a number, unless that is taken: after `007`, `7` gets its file's name.
-    pub fn assign(&mut self, path: &Path, name: &str) -> Result<ImageId, NoImageId> {
+    pub(super) fn assign(&mut self, path: &Path, name: &str) -> Result<ImageId, NoImageId> {
         let file_name = path.file_name().unwrap_or_default();
         let id = match &self.pictures {
             Some(pictures) => find(pictures.get(file_name).map_or(&[], Vec::as_slice), path)?,
