@@ -25,7 +25,7 @@ pub(crate) fn postprocess(
     for (output, raw) in heads.iter().zip(outputs) {
         match decode(&output.head, spec.input, raw.view(), score, &mut detections) {
             Ok(()) => {}
-            Err(gridsight_encoding::Error::NotFinite { .. }) => return Err(Error::NotFinite),
+            Err(gridsight_encoding::Error::NotFinite) => return Err(Error::NotFinite),
             Err(other) => return Err(unfit(other)),
         }
     }
