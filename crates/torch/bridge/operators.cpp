@@ -36,9 +36,9 @@ static c10::IValue value_of(const Argument& argument, c10::TypePtr type) {
   return list;
 }
 
-// `result` gets the operator's first tensor, or an undefined one.
+// `results` get the operator's first `wanted` tensors. Any that it does not give are undefined.
 extern "C" Failure gridsight_call(const char* name, const Argument* arguments, size_t count,
-                                  at::Tensor** result) {
+                                  at::Tensor** results, size_t wanted) {
   return guarded([&] {
     auto handle = c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
     const auto& declared = handle.schema().arguments();
@@ -48,6 +48,12 @@ extern "C" Failure gridsight_call(const char* name, const Argument* arguments, s
                                     : declared[index].default_value().value());
     }
     handle.callBoxed(stack);
-    *result = new at::Tensor(stack.empty() ? at::Tensor() : std::move(stack[0]).toTensor());
+    std::vector<at::Tensor> tensors(wanted);
+    for (size_t index = 0; index < std::min(wanted, stack.size()); ++index) {
+      tensors[index] = std::move(stack[index]).toTensor();
+    }
+    for (size_t index = 0; index < wanted; ++index) {
+      results[index] = new at::Tensor(std::move(tensors[index]));
+    }
   });
 }

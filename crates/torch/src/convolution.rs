@@ -4,7 +4,7 @@ use gridsight_model::{Activation, Conv, Shape};
 use tch::Tensor;
 
 use crate::activation::{activate, fused};
-use crate::bridge::{Argument, call, list};
+use crate::bridge::{Argument, OpenMp, call, list};
 use crate::error::Result;
 use crate::kernels;
 
@@ -39,6 +39,24 @@ impl Window {
     }
 }
 
+/// Any convolution, whose weights may learn.
+pub(crate) fn convolve(
+    x: &Tensor,
+    weight: &Tensor,
+    bias: Option<Tensor>,
+    conv: Conv,
+) -> Result<Tensor> {
+    let window = Window::from(conv);
+    let learns_on_threads =
+        weight.requires_grad() && kernels::accept(x) && tch::get_num_threads() > 1;
+    let (Some(open_mp), true) = (OpenMp::find(), learns_on_threads) else {
+        return window.convolve(x, weight, bias);
+    };
+    let fixed_bias = bias.as_ref().map(Tensor::f_detach).transpose()?;
+    let y = window.convolve(&x.f_detach()?, &weight.f_detach()?, fixed_bias)?;
+    kernels::with_conv_gradient(y, x, weight, bias.as_ref(), conv, open_mp)
+}
+
 /// A convolution with one filter for each channel.
 pub(crate) fn depthwise(
     x: &Tensor,
@@ -46,11 +64,10 @@ pub(crate) fn depthwise(
     bias: Option<Tensor>,
     conv: Conv,
 ) -> Result<Tensor> {
-    let window = Window::from(conv);
     if bias.is_some() || !kernels::accept(x) {
-        return window.convolve(x, weight, bias);
+        return convolve(x, weight, bias, conv);
     }
-    let y = window.convolve(&x.f_detach()?, &weight.f_detach()?, None)?;
+    let y = Window::from(conv).convolve(&x.f_detach()?, &weight.f_detach()?, None)?;
     kernels::with_depthwise_gradient(y, x, weight, conv)
 }
 

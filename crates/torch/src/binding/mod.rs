@@ -9,7 +9,7 @@ use tch::Tensor;
 
 use self::attention::attend;
 use crate::activation::activate;
-use crate::convolution::{Packed, Window, depthwise, locally_connected};
+use crate::convolution::{Packed, convolve, depthwise, locally_connected};
 use crate::device::Compute;
 use crate::error::Result;
 use crate::kernels;
@@ -112,9 +112,7 @@ impl Binding<'_> {
             {
                 dense(weight, bias, channels)
             }
-            Op::Conv(conv) => {
-                Box::new(move |x, _| Window::from(conv).convolve(x[0], &weight, bias()?))
-            }
+            Op::Conv(conv) => Box::new(move |x, _| convolve(x[0], &weight, bias()?, conv)),
             Op::Local { size, stride, padding, .. } => Box::new(move |x, _| {
                 let window = [size, stride, padding].map(|pixels| pixels as i64);
                 channels_last(&locally_connected(

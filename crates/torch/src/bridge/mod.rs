@@ -19,4 +19,4 @@ pub(crate) use group::Connection;
 pub use host::keep_freed_memory;
 pub(crate) use host::{Bf16, Number, values, written};
 pub(crate) use operators::{Argument, call, call_operator, list};
-pub(crate) use threads::{OpenMp, in_parallel};
+pub(crate) use threads::{OpenMp, on_team};

@@ -15,7 +15,8 @@ unsafe extern "C" {
         name: *const c_char,
         arguments: *const Argument<'_>,
         count: usize,
-        result: *mut *mut C_tensor,
+        results: *mut *mut C_tensor,
+        wanted: usize,
     ) -> Failure;
 }
 
@@ -100,20 +101,25 @@ pub(crate) fn list<'a>(
     items.into_iter().map(Into::into).collect()
 }
 
-/// Calls a libtorch operator by name. Arguments left out take their defaults.
+/// Calls a libtorch operator by name, and gives its first result. Arguments left out take their defaults.
 macro_rules! call {
     ($name:literal $(, $argument:expr)* $(,)?) => {
-        $crate::bridge::call_operator($name, &[$($argument.into()),*])
+        $crate::bridge::call_operator($name, &[$($argument.into()),*]).map(|[result]| result)
     };
 }
 pub(crate) use call;
 
-pub(crate) fn call_operator(name: &CStr, arguments: &[Argument<'_>]) -> Result<Tensor> {
-    let mut result = ptr::null_mut();
-    // SAFETY: the arguments borrow what they point to for the whole call, and on success `result`
-    // is a new tensor that nothing else owns.
+/// Calls an operator by name, and gives its first `N` results.
+pub(crate) fn call_operator<const N: usize>(
+    name: &CStr,
+    arguments: &[Argument<'_>],
+) -> Result<[Tensor; N]> {
+    let mut results = [ptr::null_mut(); N];
+    // SAFETY: the arguments borrow what they point to for the whole call, and on success each
+    // result is a new tensor that nothing else owns.
     unsafe {
-        checked(gridsight_call(name.as_ptr(), arguments.as_ptr(), arguments.len(), &mut result))?;
-        Ok(Tensor::from_ptr(result))
+        let count = arguments.len();
+        checked(gridsight_call(name.as_ptr(), arguments.as_ptr(), count, results.as_mut_ptr(), N))?;
+        Ok(results.map(|result| Tensor::from_ptr(result)))
     }
 }

@@ -1,9 +1,9 @@
 //! Running Rust on libtorch's threads, which are an OpenMP team.
 
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crate::error::{Error, Result};
 
@@ -22,7 +22,7 @@ unsafe extern "C" {
 /// It uses libtorch's threads, because they spin between operators and would fight a second pool
 /// for the cores. Each takes consecutive jobs, as in libtorch's own operators, so it tends to find
 /// its part of a tensor still in its cache.
-pub(crate) fn in_parallel<Job: Send>(
+pub(crate) fn on_team<Job: Send>(
     jobs: impl Iterator<Item = Job>,
     work: impl Fn(Job) -> Result<()> + Sync,
 ) -> Result<()> {
@@ -61,21 +61,34 @@ type Parallel =
 pub(crate) struct OpenMp {
     parallel: Parallel,
     proc_bind: unsafe extern "C" fn() -> c_int,
+    set_threads: unsafe extern "C" fn(c_int),
 }
 
 impl OpenMp {
     /// `None` if libtorch was built without one. It is looked up by name, since PyTorch's wheels
     /// ship it under no name that a linker accepts.
     pub(crate) fn find() -> Option<Self> {
-        // SAFETY: the names are C strings, and libgomp's manual gives the functions these types.
-        unsafe {
-            let parallel = libc::dlsym(libc::RTLD_DEFAULT, c"GOMP_parallel".as_ptr());
-            let proc_bind = libc::dlsym(libc::RTLD_DEFAULT, c"omp_get_proc_bind".as_ptr());
+        static FOUND: OnceLock<Option<OpenMp>> = OnceLock::new();
+        // SAFETY: libgomp's manual gives the functions these types.
+        *FOUND.get_or_init(|| unsafe {
             Some(Self {
-                parallel: std::mem::transmute::<*mut c_void, Option<_>>(parallel)?,
-                proc_bind: std::mem::transmute::<*mut c_void, Option<_>>(proc_bind)?,
+                parallel: function(c"GOMP_parallel")?,
+                proc_bind: function(c"omp_get_proc_bind")?,
+                set_threads: function(c"omp_set_num_threads")?,
             })
-        }
+        })
+    }
+
+    /// Does `work` with libtorch's operators planned for, and run on, this many threads.
+    pub(crate) fn with_threads<T>(self, threads: usize, work: impl FnOnce() -> T) -> T {
+        // This also has libtorch set up a new thread now, rather than undo our setting later.
+        let earlier = tch::get_num_threads();
+        // SAFETY: it sets a number that belongs to the calling thread.
+        unsafe { (self.set_threads)(threads as c_int) };
+        let result = catch_unwind(AssertUnwindSafe(work));
+        // SAFETY: as above.
+        unsafe { (self.set_threads)(earlier) };
+        result.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// Whether the user has tied the threads to CPUs, as with `OMP_PROC_BIND`.
@@ -96,20 +109,32 @@ impl OpenMp {
     }
 }
 
+/// The loaded function called `name`, if there is one.
+///
+/// # Safety
+/// `F` is a pointer to a function of its type.
+unsafe fn function<F>(name: &CStr) -> Option<F> {
+    // SAFETY: the name is a C string, and the caller vouches for the type.
+    unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        (!address.is_null()).then(|| std::mem::transmute_copy(&address))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn a_jobs_error_or_panic_reaches_the_caller() {
-        let failed = in_parallel(0..8, |job| match job {
+        let failed = on_team(0..8, |job| match job {
             5 => Err(Error::allocating::<u8>(5)),
             _ => Ok(()),
         });
         assert!(matches!(failed, Err(Error::OutOfMemory(_))));
 
         let panicked = catch_unwind(|| {
-            in_parallel(0..8, |job| if job == 7 { panic!("the last") } else { Ok(()) })
+            on_team(0..8, |job| if job == 7 { panic!("the last") } else { Ok(()) })
         });
         assert_eq!(panicked.unwrap_err().downcast_ref(), Some(&"the last"));
     }

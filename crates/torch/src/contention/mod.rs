@@ -23,7 +23,7 @@ use self::policy::choose_cpus;
 use self::usage::Counters;
 use crate::bridge::{OpenMp, allow_cpus, allowed_cpus, current_cpu};
 
-/// The least time between readings, times the root of the number of CPUs. Each CPU's counters are
+/// The usual time between readings, times the root of the number of CPUs. Each CPU's counters are
 /// rounded to 0.01 s, and their sum's error must stay well below one CPU.
 const WINDOW_SECONDS: f64 = 0.1;
 
@@ -81,9 +81,9 @@ impl Drop for Confinement {
 struct Monitor {
     counters: Counters,
     read_at: Instant,
-    /// Stretches the next window by up to its own length. Two runs that are in step would
-    /// otherwise keep moving to the same idle CPU together.
-    jitter: f64,
+    /// The next window's length as a multiple of the usual. It is random, or two runs that are in
+    /// step would keep moving to the same idle CPU together.
+    stretch: f64,
     crowding: Crowding,
     no_spinning: Option<NoSpinning>,
 }
@@ -105,7 +105,7 @@ impl Monitor {
             let monitor = Arc::new(Mutex::new(Self {
                 counters: Counters::read(),
                 read_at: Instant::now(),
-                jitter: 0.0,
+                stretch: 0.5,
                 crowding: Crowding::Unknown,
                 no_spinning: None,
             }));
@@ -116,7 +116,7 @@ impl Monitor {
 
     /// Takes a reading if one is due. Returns the CPUs to confine `team` to, if any.
     fn update(&mut self, team: Team, allowed: &[usize]) -> Option<Vec<usize>> {
-        let window = WINDOW_SECONDS * (allowed.len() as f64).sqrt() * (1.0 + self.jitter);
+        let window = WINDOW_SECONDS * (allowed.len() as f64).sqrt() * self.stretch;
         if self.read_at.elapsed().as_secs_f64() >= window {
             self.take_reading(team.threads, allowed);
         }
@@ -138,7 +138,7 @@ impl Monitor {
         let usage = counters.since(&self.counters, self.read_at.elapsed().as_secs_f64(), allowed);
         self.counters = counters;
         self.read_at = Instant::now();
-        self.jitter = RandomState::new().hash_one(()) as f64 / u64::MAX as f64;
+        self.stretch = 1.0 + RandomState::new().hash_one(()) as f64 / u64::MAX as f64;
 
         let in_use = match &self.crowding {
             Crowding::KeepTo(cpus) => cpus.clone(),
@@ -172,5 +172,53 @@ impl NoSpinning {
         thread::Builder::new().name("gridsight-idle".into()).spawn(lead).ok()?;
         has_started.recv().ok()?;
         Some(Self { _leader: leader })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use gridsight_model::Conv;
+    use tch::{Kind, Tensor};
+
+    use super::*;
+    use crate::convolution::convolve;
+
+    fn team() -> Team {
+        Team { open_mp: OpenMp::find().unwrap(), threads: 3 }
+    }
+
+    fn cpus_of_each_thread() -> Vec<Vec<usize>> {
+        let all = Mutex::new(Vec::new());
+        team().open_mp.on_each_thread(3, &|| all.lock().unwrap().push(allowed_cpus()));
+        all.into_inner().unwrap()
+    }
+
+    #[test]
+    fn a_confinement_holds_every_thread_and_then_lets_it_go() {
+        let allowed = allowed_cpus();
+        let confinement = Confinement::new(team(), &allowed[..1], allowed.clone());
+        assert_eq!(cpus_of_each_thread(), [&allowed[..1]; 3]);
+        drop(confinement);
+        assert_eq!(cpus_of_each_thread(), [&allowed[..]; 3]);
+    }
+
+    #[test]
+    fn gradients_have_the_same_bits_when_confined() {
+        let wave = |shape: [i64; 4]| {
+            let count = shape.iter().product::<i64>();
+            Tensor::arange(count, (Kind::Float, Device::Cpu)).sin().view(shape).requires_grad_(true)
+        };
+        let inputs = [wave([6, 64, 20, 20]), wave([64, 64, 3, 3])];
+        let gradients = || {
+            team().open_mp.with_threads(3, || {
+                let y = convolve(&inputs[0], &inputs[1], None, Conv::new(64, 3, 1)).unwrap();
+                Tensor::run_backward(&[y.square().sum(None)], &inputs, false, false)
+            })
+        };
+        let free = gradients();
+        let allowed = allowed_cpus();
+        let _no_spinning = NoSpinning::start(team(), allowed.len()).unwrap();
+        let _confinement = Confinement::new(team(), &allowed[..1], allowed.clone());
+        assert_eq!(gradients(), free);
     }
 }

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use tch::Tensor;
 
 use super::{MIN_JOB_VALUES, to_nchw};
-use crate::bridge::{Number, in_parallel, written};
+use crate::bridge::{Number, on_team, written};
 use crate::error::Result;
 
 /// How a tensor's values are split. Each size is a number of values.
@@ -45,7 +45,7 @@ impl Chunking {
         add: impl Fn(usize, &mut [f32], &mut [f32]) + Sync,
     ) -> Result<[Vec<f64>; 2]> {
         let mut parts = vec![0.0; self.values.div_ceil(self.job) * 2 * self.channels];
-        in_parallel(parts.chunks_mut(2 * self.channels).enumerate(), |(job, part)| {
+        on_team(parts.chunks_mut(2 * self.channels).enumerate(), |(job, part)| {
             let mut sums = [vec![0.0; self.run], vec![0.0; self.run]];
             for start in (job * self.job..self.values.min((job + 1) * self.job)).step_by(self.run) {
                 let count = self.run.min(self.values - start);
@@ -74,7 +74,7 @@ impl Chunking {
         write: impl Fn(usize, &mut [MaybeUninit<T>]) + Sync,
     ) -> Result<Tensor> {
         let write_all = |all: &mut [MaybeUninit<T>]| {
-            in_parallel(all.chunks_mut(self.job).enumerate(), |(job, part)| {
+            on_team(all.chunks_mut(self.job).enumerate(), |(job, part)| {
                 for (index, run) in part.chunks_mut(self.run).enumerate() {
                     write(job * self.job + index * self.run, run);
                 }

@@ -11,7 +11,7 @@ use ndarray::{Array3, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, Axis
 use tch::{Kind, Tensor};
 
 use super::{shape, to_nchw, to_nhwc, typed, vectorized};
-use crate::bridge::{Number, in_parallel, values, with_gradient, written};
+use crate::bridge::{Number, on_team, values, with_gradient, written};
 use crate::error::Result;
 use crate::transfer::{filled, reserved, tensor};
 
@@ -115,7 +115,7 @@ fn backward<T: Number>(
                 });
             }
         }
-        in_parallel(jobs.into_iter(), |mut job| vectorized!(|simd| job.run(simd, &rows, &cols)))
+        on_team(jobs.into_iter(), |mut job| vectorized!(|simd| job.run(simd, &rows, &cols)))
     };
     // SAFETY: the jobs cover every picture and channel, and each stores all of its part.
     let grad_x = unsafe { written(&x.size(), write) }?;

@@ -1,20 +1,23 @@
 //! The parts of a training step that libtorch is slow at on a CPU.
 //!
 //! Each takes and gives NCHW tensors, and works on them as NHWC. How work is split never depends on
-//! the number of threads, so neither do the results.
+//! timing, so neither do the results.
 //!
 //! They read tensors' memory as slices, which is sound because no kernel writes to a tensor that it
 //! reads, and the network that owns those tensors runs on one thread at a time.
 #![allow(unsafe_code)]
 
 mod chunking;
+mod conv;
 mod depthwise;
 mod input;
 mod norm;
 mod pool;
+mod split;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use conv::with_conv_gradient;
 pub(crate) use depthwise::with_depthwise_gradient;
 pub(crate) use input::{are_bytes, scale_bytes};
 pub(crate) use norm::{BatchStatistics, batch_norm};

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use tch::Tensor;
 
 use super::{MIN_JOB_VALUES, accept, shape, to_nchw, to_nhwc, typed, vectorized};
-use crate::bridge::{Number, in_parallel, values, with_gradient, written};
+use crate::bridge::{Number, on_team, values, with_gradient, written};
 use crate::error::Result;
 use crate::transfer::dims;
 
@@ -95,7 +95,7 @@ fn forward<T: Number>(input: &Tensor) -> Result<Tensor> {
     // SAFETY: it is only read here.
     let inputs = unsafe { values::<T>(&x) }.as_chunks().0.chunks(4 * band.job());
     let write = |y: &mut [MaybeUninit<T>]| {
-        in_parallel(y.as_chunks_mut::<LANES>().0.chunks_mut(band.job()).zip(inputs), |(y, x)| {
+        on_team(y.as_chunks_mut::<LANES>().0.chunks_mut(band.job()).zip(inputs), |(y, x)| {
             vectorized!(|_| band.for_each_block(
                 y.len(),
                 #[inline(always)]
@@ -125,7 +125,7 @@ fn backward<T: Number>(x: &Tensor, grad_y: &Tensor, band: Band) -> Result<Tensor
     let gradients = gradients.as_chunks::<LANES>().0.chunks(band.job());
     let write = |grad_x: &mut [MaybeUninit<T>]| {
         let results = grad_x.as_chunks_mut::<LANES>().0.chunks_mut(4 * band.job());
-        in_parallel(results.zip(inputs).zip(gradients), |((grad_x, x), grad_y)| {
+        on_team(results.zip(inputs).zip(gradients), |((grad_x, x), grad_y)| {
             vectorized!(|_| band.for_each_block(
                 grad_y.len(),
                 #[inline(always)]

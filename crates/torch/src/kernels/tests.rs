@@ -5,8 +5,10 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tch::{Device, Kind, Tensor};
 
+use super::split::Sizes;
 use super::*;
-use crate::convolution::{Window, depthwise};
+use crate::bridge::OpenMp;
+use crate::convolution::{Window, convolve, depthwise};
 use crate::norm::Norm;
 use crate::transfer::dims;
 
@@ -76,6 +78,77 @@ fn depthwise_gradients_are_libtorchs_for_any_window() {
             |it| Window::from(conv).convolve(&it[0], &it[1], None),
         );
     }
+}
+
+#[test]
+fn conv_gradients_are_libtorchs_however_they_are_split() {
+    let mut rng = ChaCha8Rng::seed_from_u64(5);
+    let open_mp = OpenMp::find().unwrap();
+    for (case, (kind, tolerance)) in KINDS.repeat(12).into_iter().enumerate() {
+        let [batch, inputs, filters, size, stride, groups] =
+            [1..6, 1..20, 1..70, 1..4, 1..3, 1..3].map(|range| rng.random_range(range));
+        let conv = Conv { groups, ..Conv::new(filters * groups, size, stride) };
+        let mut tensors = vec![
+            random(&mut rng, &[batch, inputs * groups, 6, 5], kind),
+            random(&mut rng, &[conv.filters, inputs, size, size], kind),
+        ];
+        if case % 3 == 0 {
+            tensors.push(random(&mut rng, &[conv.filters], kind));
+        }
+        let bias = |it: &[Tensor]| it.get(2).map(Tensor::shallow_clone);
+        let threads = 2 + case % 5;
+        open_mp.with_threads(threads, || {
+            compare(
+                &tensors,
+                tolerance,
+                &format!("{conv:?} on {batch} pictures and {threads} threads in {kind:?}"),
+                |it| convolve(&it[0], &it[1], bias(it), conv),
+                |it| Window::from(conv).convolve(&it[0], &it[1], bias(it)),
+            );
+            // With no gradient for the input, even so small a layer's weights are shared out.
+            let x = &tensors[0];
+            let bias = |it: &[Tensor]| it.get(1).map(Tensor::shallow_clone);
+            compare(
+                &tensors[1..],
+                tolerance,
+                &format!("the weights of {conv:?} on {batch} pictures and {threads} threads"),
+                |it| convolve(x, &it[0], bias(it), conv),
+                |it| Window::from(conv).convolve(&x.to_kind(Kind::Double), &it[0], bias(it)),
+            );
+        });
+    }
+}
+
+#[test]
+fn a_large_layers_gradients_are_libtorchs() {
+    let mut rng = ChaCha8Rng::seed_from_u64(6);
+    let conv = Conv::new(64, 3, 1);
+    let tensors =
+        [[4, 64, 20, 20], [64, 64, 3, 3]].map(|shape| random(&mut rng, &shape, Kind::Float));
+    OpenMp::find().unwrap().with_threads(4, || {
+        let ours = |it: &[Tensor]| convolve(&it[0], &it[1], None, conv);
+        compare(&tensors, 1e-4, "large", ours, |it| {
+            Window::from(conv).convolve(&it[0], &it[1], None)
+        });
+    });
+}
+
+#[test]
+fn early_layers_are_split_by_picture_and_late_ones_by_filter() {
+    let parts = |side: usize, channels: usize, threads: usize| {
+        let sizes = Sizes {
+            batch: 8,
+            filters: channels,
+            inputs_per_picture: side * side * channels,
+            outputs_per_filter: side * side,
+            weights_per_filter: 9 * channels,
+        };
+        let split = sizes.best_split(threads, true);
+        (split.pictures.len(), split.filters.len())
+    };
+    assert_eq!(parts(80, 64, 4), (4, 1));
+    assert_eq!(parts(7, 512, 4), (1, 4));
+    assert_eq!(parts(80, 64, 16), (8, 2));
 }
 
 fn norm(scale: &Tensor, shift: &Tensor) -> Norm {
