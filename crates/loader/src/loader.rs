@@ -50,11 +50,6 @@ impl Loader {
         &self.builder.cache.failures
     }
 
-    /// The pictures found to be unreadable since the last call.
-    pub fn take_unreadable(&self) -> Vec<crate::Unreadable> {
-        self.failures().take_new()
-    }
-
     /// Tries the pictures that cannot be read again now.
     pub fn retry_failures(&self) {
         let retry = |index| drop(self.builder.cache.get(index));

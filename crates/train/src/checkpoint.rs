@@ -3,44 +3,29 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use gridsight_metrics::CocoScores;
+use gridsight_detect::Precision;
 use gridsight_model::{Extras, Model};
+use gridsight_recipe::Recipe;
 use ndarray::ArrayD;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::fingerprint::Fingerprint;
-use crate::{Ending, Epoch, Recipe};
+use crate::history;
+use crate::position::Position;
 
 /// The note that holds a [`Header`]. A later layout gets a new name.
-const NOTE: &str = "training.1";
-
-/// How far a run has come. With the seed, it decides every later batch.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Position {
-    pub(crate) batches: usize,
-    pub(crate) updates: usize,
-    pub(crate) seconds: f64,
-    /// The epoch under way.
-    pub(crate) tally: Tally,
-    pub(crate) epochs: Vec<Epoch>,
-    pub(crate) best: Option<(usize, CocoScores)>,
-    /// Set once there is nothing left to do.
-    pub(crate) ending: Option<Ending>,
-}
-
-/// Sums over the batches of one epoch.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Tally {
-    pub(crate) batches: usize,
-    pub(crate) losses: [f64; 4],
-    pub(crate) seconds: f64,
-    pub(crate) seconds_waiting: f64,
-}
+const NOTE: &str = "training.2";
+/// The note of the first layout, which had the epochs in its header and no requested precision.
+const FIRST_NOTE: &str = "training.1";
+/// The tensor that holds the epochs.
+const HISTORY: &str = "history";
 
 #[derive(Serialize, Deserialize)]
 struct Header {
     recipe: String,
+    #[serde(default)]
+    precision: Precision,
     fingerprint: Fingerprint,
     position: Position,
 }
@@ -50,26 +35,74 @@ pub(crate) struct Checkpoint {
     /// The learner's state.
     pub(crate) tensors: BTreeMap<String, ArrayD<f32>>,
     pub(crate) recipe: Recipe,
+    /// As it was asked for. The fingerprint has what `Auto` came to.
+    pub(crate) precision: Precision,
     pub(crate) fingerprint: Fingerprint,
     pub(crate) position: Position,
 }
 
 impl Checkpoint {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
-        let bad = |reason: String| Error::BadCheckpoint { path: path.into(), reason };
-        let (model, Extras { tensors, notes }) = Model::open_with_extras(path)?;
-        let note = notes.get(NOTE).ok_or_else(|| bad("it holds no training state".into()))?;
-        let Header { recipe, fingerprint, position } =
-            serde_json::from_str(note).map_err(|error| bad(error.to_string()))?;
-        let recipe = Recipe::default().with_toml(&recipe, &path.display().to_string())?;
-        Ok(Self { model, tensors, recipe, fingerprint, position })
+    /// Reads a checkpoint of either layout. A warning comes with it if its recipe has a setting
+    /// that no longer exists.
+    pub(crate) fn open(path: &Path) -> Result<(Self, Option<String>)> {
+        let bad = |reason: &str| Error::BadCheckpoint { path: path.into(), reason: reason.into() };
+        let (model, Extras { mut tensors, notes }) = Model::open_with_extras(path)?;
+        let note = notes.get(NOTE).or(notes.get(FIRST_NOTE));
+        let note = note.ok_or_else(|| bad("it holds no training state that this version knows"))?;
+        let Header { recipe, precision, mut fingerprint, mut position } =
+            serde_json::from_str(note).map_err(|error| bad(&error.to_string()))?;
+        if notes.contains_key(NOTE) {
+            let epochs = tensors.remove(HISTORY).and_then(|table| history::from_tensor(&table));
+            position.epochs = epochs.ok_or_else(|| bad("it has no table of epochs"))?;
+        } else {
+            fingerprint.drop_recipe();
+        }
+        let origin = path.display().to_string();
+        let (recipe, warning) = Recipe::default().with_saved_toml(&recipe, &origin)?;
+        Ok((Self { model, tensors, recipe, precision, fingerprint, position }, warning))
     }
 
     pub(crate) fn save(self, path: &Path) -> Result<()> {
-        let Self { model, tensors, recipe, fingerprint, position } = self;
-        let note = serde_json::json!(Header { recipe: recipe.to_toml(), fingerprint, position })
-            .to_string();
-        Ok(model
-            .save_with_extras(path, &Extras { tensors, notes: [(NOTE.into(), note)].into() })?)
+        let Self { model, mut tensors, recipe, precision, fingerprint, position } = self;
+        tensors.insert(HISTORY.into(), history::to_tensor(&position.epochs));
+        let header = Header { recipe: recipe.to_toml(), precision, fingerprint, position };
+        let notes = [(NOTE.into(), serde_json::json!(header).to_string())].into();
+        Ok(model.save_with_extras(path, &Extras { tensors, notes })?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use gridsight_model::Architecture;
+
+    use super::*;
+    use crate::event::Epoch;
+
+    #[test]
+    fn more_epochs_than_a_header_holds_are_saved_and_read_back() {
+        let epoch = |number: usize| Epoch {
+            number,
+            seconds: number as f64,
+            learning_rate: f64::from(0.003_f32),
+            losses: vec![f64::from(1.1_f32); 4],
+            images_per_second: f64::from(99.9_f32),
+            data_wait: f64::from(0.01_f32),
+            ap: number.is_multiple_of(7).then_some(0.25),
+            ap50: number.is_multiple_of(7).then_some(0.5),
+        };
+        let epochs: Vec<_> = (1..=70_000).map(epoch).collect();
+        let architecture = Architecture::parse(r#"layers = [{ kind = "anchored_head" }]"#).unwrap();
+        let checkpoint = Checkpoint {
+            model: Model::seeded(architecture.usual_spec().clone(), 0).unwrap(),
+            tensors: BTreeMap::new(),
+            recipe: Recipe::default(),
+            precision: Precision::F32,
+            fingerprint: serde_json::from_str("{}").unwrap(),
+            position: Position { epochs: epochs.clone(), ..Position::default() },
+        };
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("checkpoint.safetensors");
+        checkpoint.save(&path).unwrap();
+        assert!(Checkpoint::open(&path).unwrap().0.position.epochs == epochs);
     }
 }

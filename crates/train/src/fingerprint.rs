@@ -4,27 +4,41 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use gridsight_loader::Source;
+use gridsight_recipe::Recipe;
 use serde::{Deserialize, Serialize};
 
-use crate::Recipe;
+const PRECISION: &str = "precision";
+const CLASSES: &str = "the list of classes";
+const TRAIN: &str = "the training set";
+const VALIDATION: &str = "the validation set";
 
-/// Named facts about a run's data and settings.
+/// Named facts about a run's data and number format.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Fingerprint(BTreeMap<String, String>);
 
 impl Fingerprint {
-    pub(crate) fn new(
-        recipe: &Recipe,
-        precision: &str,
-        train: &dyn Source,
-        validation: &dyn Source,
-    ) -> Self {
-        let mut facts = recipe.entries();
-        facts.insert("precision".into(), precision.into());
-        facts.insert("the list of classes".into(), format!("{:?}", train.classes()));
-        facts.insert("the training set".into(), describe(train));
-        facts.insert("the validation set".into(), describe(validation));
-        Self(facts)
+    pub(crate) fn new(precision: &str, train: &dyn Source, validation: &dyn Source) -> Self {
+        Self(BTreeMap::from([
+            (PRECISION.into(), precision.into()),
+            (CLASSES.into(), format!("{:?}", train.classes())),
+            (TRAIN.into(), describe(train)),
+            (VALIDATION.into(), describe(validation)),
+        ]))
+    }
+
+    /// The number format that the run trains in, such as `bf16`.
+    pub(crate) fn precision(&self) -> Option<&str> {
+        self.0.get(PRECISION).map(String::as_str)
+    }
+
+    /// Drops the recipe's keys, which the first layout of checkpoints had among its facts.
+    pub(crate) fn drop_recipe(&mut self) {
+        self.0.retain(|name, _| [PRECISION, CLASSES, TRAIN, VALIDATION].contains(&&**name));
+    }
+
+    /// These facts, and each setting of `recipe` as one more.
+    pub(crate) fn with_recipe(&self, recipe: &Recipe) -> Self {
+        Self(self.0.clone().into_iter().chain(recipe.entries()).collect())
     }
 
     /// A phrase for each fact that is not as in `saved`.
@@ -46,9 +60,11 @@ impl Fingerprint {
 
 /// Covers names, sizes, stamps and labels, but not folders, so that a dataset may move.
 fn describe(source: &dyn Source) -> String {
-    let (mut digest, mut labels) = (crc32fast::Hasher::new(), 0);
+    let mut digest = crc32fast::Hasher::new();
+    let mut labels = 0;
     for index in 0..source.len() {
-        let (name, size) = (source.name(index), source.size(index));
+        let name = source.name(index);
+        let size = source.size(index);
         digest.update(Path::new(&name).file_name().unwrap_or_default().as_encoded_bytes());
         digest.update([size.width, size.height].map(u32::to_le_bytes).as_flattened());
         digest.update(&source.stamp(index).to_le_bytes());

@@ -1,11 +1,8 @@
-//! The files that a run leaves.
+//! A run's folder, and the names of its files.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use gridsight_files::Durability;
-
-use crate::Epoch;
 use crate::error::{Error, Result};
 
 pub(crate) const BEST: &str = "best.safetensors";
@@ -13,26 +10,30 @@ pub(crate) const LAST: &str = "last.safetensors";
 pub(crate) const CHECKPOINT: &str = "checkpoint.safetensors";
 pub(crate) const RECIPE: &str = "recipe.toml";
 pub(crate) const REPORT: &str = "report.html";
-const METRICS: &str = "metrics.csv";
+pub(crate) const METRICS: &str = "metrics.csv";
+
+/// The files that only a run that has learned something leaves.
+pub(crate) const RESULTS: [&str; 4] = [BEST, LAST, REPORT, METRICS];
+
+/// Whether `folder` has a file of any of these `names`.
+pub(crate) fn has_any(folder: &Path, names: &[&str]) -> bool {
+    names.iter().any(|name| folder.join(name).exists())
+}
 
 /// An output folder that this process alone writes to.
 pub(crate) struct Folder {
     path: PathBuf,
+    /// The folders that were made for it, innermost first.
+    made: Vec<PathBuf>,
     /// The system lets go of it when the process ends, however it ends.
     _lock: File,
 }
 
 impl Folder {
-    /// Fails if a new run would write over anything in `path`.
-    pub(crate) fn check_unused(path: &Path) -> Result<()> {
-        let names = [BEST, LAST, CHECKPOINT, RECIPE, REPORT, METRICS];
-        match names.iter().any(|name| path.join(name).exists()) {
-            true => Err(Error::EarlierRun(path.into())),
-            false => Ok(()),
-        }
-    }
-
+    /// Makes and locks the folder. Look at what it holds only afterwards, since until then another
+    /// run may be filling it.
     pub(crate) fn claim(path: &Path) -> Result<Self> {
+        let made = path.ancestors().take_while(|it| !it.exists()).map(PathBuf::from).collect();
         let failed = |cause| gridsight_files::Error::Write { path: path.into(), cause };
         let lock = fs::create_dir_all(path).and_then(|()| File::open(path)).map_err(failed)?;
         // Some network file systems have no locks, which is no reason not to train.
@@ -40,34 +41,19 @@ impl Folder {
             return Err(Error::FolderInUse(path.into()));
         }
         gridsight_files::remove_drafts(path);
-        Ok(Self { path: path.into(), _lock: lock })
+        Ok(Self { path: path.into(), made, _lock: lock })
     }
 
     pub(crate) fn file(&self, name: &str) -> PathBuf {
         self.path.join(name)
     }
+}
 
-    pub(crate) fn write_metrics(&self, epochs: &[Epoch]) -> Result<()> {
-        Ok(gridsight_files::write_with(&self.file(METRICS), Durability::Cached, |file| {
-            let mut table = csv::Writer::from_writer(file);
-            let losses = ["box", "object", "no_object", "class"].map(|name| format!("{name}_loss"));
-            let first = ["epoch", "seconds", "learning_rate"].map(String::from);
-            let last = ["AP", "AP50", "images_per_second", "data_wait"].map(String::from);
-            table.write_record(first.iter().chain(&losses).chain(&last))?;
-            for epoch in epochs {
-                let brief = |number: f64| number as f32;
-                let Epoch { number, seconds, learning_rate, losses, ap, ap50, .. } = *epoch;
-                let speed = [epoch.images_per_second, epoch.data_wait].map(brief);
-                let scores = [ap, ap50].map(|score| score.map(brief));
-                table.serialize((
-                    number,
-                    [seconds, learning_rate].map(brief),
-                    losses.map(brief),
-                    scores,
-                    speed,
-                ))?;
-            }
-            table.flush()
-        })?)
+impl Drop for Folder {
+    /// A run that wrote nothing leaves no folder. One that is not empty stays.
+    fn drop(&mut self) {
+        for folder in &self.made {
+            fs::remove_dir(folder).ok();
+        }
     }
 }

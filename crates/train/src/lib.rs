@@ -1,22 +1,28 @@
 #![doc = include_str!("../README.md")]
 
 mod checkpoint;
+mod clock;
 mod error;
 mod event;
+mod feed;
 mod fingerprint;
+mod fitted;
 mod folder;
+mod history;
 mod page;
-mod plan;
-mod recipe;
+mod position;
 mod run;
-mod schedule;
+mod setup;
 mod speed;
 mod start;
 mod trainer;
+mod unreadable;
 mod validation;
+mod writer;
 
 pub use error::Error;
 pub use event::{Ending, Epoch, Event, Summary};
-pub use recipe::{Recipe, RecipeError, Schedule};
-pub use speed::{images_per_second, untrained};
+#[doc(no_inline)]
+pub use gridsight_recipe::{Recipe, Schedule};
+pub use speed::StepTimer;
 pub use trainer::Trainer;

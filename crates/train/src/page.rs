@@ -5,11 +5,12 @@ use std::path::Path;
 use gridsight_geometry::{Detection, ImageSize, Placement, ResizeMode};
 use gridsight_image::Picture;
 use gridsight_loader::{Batch, Source};
+use gridsight_recipe::Recipe;
 use gridsight_report::{Comparison, Epoch, Exhibit, Mark, Thumbnail, TrainingPage};
 
-use crate::checkpoint::Position;
 use crate::error::Result;
-use crate::{Ending, Recipe};
+use crate::event::Ending;
+use crate::position::Position;
 
 const AUGMENTED_SAMPLES: usize = 8;
 const COMPARISONS: usize = 6;
@@ -30,6 +31,7 @@ impl Page {
         folder: &Path,
         recipe: &Recipe,
         compute: String,
+        loss_terms: &[String],
         validation: &dyn Source,
     ) -> Self {
         let settings = [("device".into(), compute)].into_iter().chain(recipe.entries());
@@ -37,9 +39,7 @@ impl Page {
             title: folder.file_name().unwrap_or_default().to_string_lossy().into(),
             settings: settings.collect(),
             classes: validation.classes().into(),
-            loss_terms: ["box", "object", "no_object", "class"]
-                .map(|name| name.replace('_', " "))
-                .into(),
+            loss_terms: loss_terms.iter().map(|name| name.replace('_', " ")).collect(),
             ..TrainingPage::default()
         };
         let mut labelled: Vec<_> = (0..validation.len()).collect();
@@ -53,8 +53,8 @@ impl Page {
         Self { page, compared, shows_mosaics: false }
     }
 
-    /// Takes samples from `batch`, until there are enough. Those of a run's quiet start give way
-    /// to the first batch with a mosaic.
+    /// Takes samples from `batch`, until there are enough. The first batch with a mosaic
+    /// replaces any earlier samples.
     pub(crate) fn sample(&mut self, batch: &Batch, source: &dyn Source) -> Result<()> {
         if !self.shows_mosaics && batch.indices.iter().any(|pictures| pictures.len() > 1) {
             self.shows_mosaics = true;
@@ -78,14 +78,15 @@ impl Page {
         Ok(())
     }
 
-    /// Shows these of the validation pictures' detections from now on.
-    pub(crate) fn compare(&mut self, found: &[Vec<Detection>]) {
-        for (comparison, (index, placement)) in self.page.comparisons.iter_mut().zip(&self.compared)
-        {
-            let confident = found[*index].iter().filter(|detection| detection.score > SHOWN_SCORE);
-            comparison.predictions =
-                confident.map(|&detection| placed(detection.into(), placement)).collect();
-        }
+    /// Shows what was `found` in validation picture `index`, if that is one of the compared ones.
+    pub(crate) fn compare(&mut self, index: usize, found: &[Detection]) {
+        let Some(place) = self.compared.iter().position(|(shown, _)| *shown == index) else {
+            return;
+        };
+        let placement = &self.compared[place].1;
+        let confident = found.iter().filter(|detection| detection.score > SHOWN_SCORE);
+        self.page.comparisons[place].predictions =
+            confident.map(|&detection| placed(detection.into(), placement)).collect();
     }
 
     pub(crate) fn write(
@@ -101,23 +102,21 @@ impl Page {
             Some(Ending::NoImprovement) => "Ended early for lack of improvement".into(),
             Some(Ending::Stopped) => format!("Stopped at {:.0}%", 100.0 * done),
         };
-        let best = position
-            .best
-            .as_ref()
-            .map(|(epoch, _)| format!(" The best model is from epoch {epoch}."));
-        self.page.status =
-            format!("{state} after {:.0} s.{}", position.seconds, best.unwrap_or_default());
+        let best = match position.best {
+            None => String::new(),
+            Some((0, _)) => " The best model is the one that it started from.".into(),
+            Some((epoch, _)) => format!(" The best model is from epoch {epoch}."),
+        };
+        self.page.status = format!("{state} after {:.0} s.{best}", position.seconds);
         self.page.running = ending.is_none();
         self.page.scores = position.best.as_ref().map(|(_, scores)| scores.clone());
-        let epochs = position.epochs.iter().map(
-            |&crate::Epoch { number, learning_rate, losses, ap, ap50, .. }| Epoch {
-                number,
-                losses: losses.into(),
-                learning_rate,
-                ap,
-                ap50,
-            },
-        );
+        let epochs = position.epochs.iter().map(|epoch| Epoch {
+            number: epoch.number,
+            losses: epoch.losses.clone(),
+            learning_rate: epoch.learning_rate,
+            ap: epoch.ap,
+            ap50: epoch.ap50,
+        });
         self.page.epochs = epochs.collect();
         Ok(gridsight_files::write(path, self.page.to_html())?)
     }

@@ -1,4 +1,4 @@
-//! Setting a run up, new or resumed.
+//! The entry to training.
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -7,23 +7,24 @@ use std::time::Instant;
 
 use gridsight_detect::Precision;
 use gridsight_loader::{Loader, Source};
+use gridsight_recipe::Recipe;
 use gridsight_torch::tch::Device;
-use gridsight_torch::{Compute, Group, Learner};
+use gridsight_torch::{Group, Learner};
 
-use crate::checkpoint::{Checkpoint, Position};
+use crate::clock::Clock;
 use crate::error::{Error, Result};
-use crate::event::Listener;
-use crate::fingerprint::Fingerprint;
-use crate::folder::{BEST, CHECKPOINT, Folder, LAST, RECIPE};
+use crate::event::{Event, Listener, Summary};
+use crate::feed::Feed;
+use crate::folder::{Folder, RECIPE};
 use crate::page::Page;
-use crate::plan::{Circumstances, Plan};
-use crate::run::{Clock, Run, Writer};
-use crate::start::Start;
+use crate::run::Run;
+use crate::setup::{Job, Setup, earlier_run};
 use crate::validation::Validator;
-use crate::{Event, Recipe, Summary};
+use crate::writer::Writer;
 
 /// Trains a detector, and leaves in its folder `best.safetensors`, `last.safetensors`,
 /// `checkpoint.safetensors`, `recipe.toml`, `metrics.csv` and `report.html`.
+#[non_exhaustive]
 pub struct Trainer {
     /// How to train.
     pub recipe: Recipe,
@@ -34,7 +35,8 @@ pub struct Trainer {
     pub resume: bool,
     /// Where the network runs.
     pub device: Device,
-    /// The type of its activations. Master weights and the loss are always f32.
+    /// The type of its activations. Master weights and the loss are always f32. For a resumed
+    /// run, `Auto` is the one that it had.
     pub precision: Precision,
     /// The processes that train together. Only rank 0 writes.
     pub group: Group,
@@ -65,65 +67,83 @@ impl Trainer {
     /// The recipe that the run in `folder` follows; `None` if there is no run there.
     pub fn saved_recipe(folder: &Path) -> Result<Option<Recipe>> {
         let path = folder.join(RECIPE);
-        Ok(path.exists().then(|| Recipe::default().with_file(&path)).transpose()?)
+        if !path.exists() {
+            return Ok(None);
+        }
+        // The run warns of any setting that no longer exists, when it reads its checkpoint.
+        let (recipe, _) = Recipe::default().with_file(&path)?;
+        Ok(Some(recipe))
     }
 
     /// Learns from `train`, and keeps the model that scores best on `validation`.
     ///
-    /// `listener` hears of progress. If it answers an [`Event::Step`] with `Break`, the run saves a
-    /// checkpoint and returns. Without a time limit, a stopped or killed run that is resumed on the
-    /// same CPU ends with the same bits as an unbroken one.
+    /// `listener` hears of progress. If it answers [`Event::Step`] or [`Event::Validating`] with
+    /// `Break`, the run saves a checkpoint and returns.
+    ///
+    /// Without a time limit, a stopped or killed run that is resumed on the same CPU ends
+    /// with the same bits as an unbroken one.
     pub fn run(
         &self,
         train: Arc<dyn Source>,
         validation: Arc<dyn Source>,
         mut listener: impl FnMut(Event<'_>) -> ControlFlow<()>,
     ) -> Result<Summary> {
-        let listener: Listener<'_> = &mut listener;
+        let mut listener = Listener(&mut listener);
         self.recipe.validate()?;
         if train.classes() != validation.classes() {
             return Err(Error::DifferentClasses);
         }
-        let compute = Compute::for_training(self.device, self.precision)?;
-        let circumstances = Circumstances {
-            train: &*train,
-            validation: &*validation,
-            compute,
-            ranks: self.group.ranks(),
+        let folder = (self.group.rank() == 0).then(|| Folder::claim(&self.out)).transpose()?;
+        // Without a resume, only the rank that writes has anything to find in the folder.
+        let saved = if self.resume || folder.is_some() {
+            earlier_run(&self.out, self.resume, &mut listener)?
+        } else {
+            None
         };
-        let fingerprint =
-            |recipe: &Recipe| Fingerprint::new(recipe, compute.precision(), &*train, &*validation);
-        let mut started = self.started;
-        let (recipe, fingerprint, model, state, position) = match self.checkpoint(listener)? {
-            Some(saved) => {
-                let recipe = self.recipe.completed_by(&saved.recipe);
-                let fingerprint = fingerprint(&recipe);
-                let differences = fingerprint.differences(&saved.fingerprint);
-                if !differences.is_empty() {
-                    return Err(Error::Mismatch(differences));
-                }
-                (recipe, fingerprint, saved.model, Some(saved.tensors), saved.position)
-            }
-            None => {
-                let start = Start::open(&self.recipe, listener)?;
-                started += start.downloading;
-                let (recipe, model) = circumstances.choose(&self.recipe, start, listener)?;
-                let fingerprint = fingerprint(&recipe);
-                (recipe, fingerprint, model, None, Position::default())
-            }
-        };
-        let plan = Plan::new(recipe, &model, &circumstances)?;
-        let _ = listener(Event::Note(&plan.describe(&model)));
-        let mut learner = Learner::new(&model, &plan.learner)?;
-        if let Some(state) = state {
-            learner.restore(&state)?;
+        if self.resume && saved.is_none() {
+            listener.note("there is nothing to resume yet, so the run starts from its beginning");
         }
-        self.expect_same_on_all_ranks([fingerprint.digest().into(), position.batches as f64])?;
+        let job = self.job(&*train, &*validation);
+        let setup = match saved {
+            Some(saved) => job.resume(saved, &mut listener)?,
+            None => job.start(&mut listener)?,
+        };
+        listener.note(setup.describe(self.group.ranks()));
+        let facts = setup.fingerprint.with_recipe(&setup.plan.recipe);
+        self.expect_same_on_all_ranks([facts.digest().into(), setup.position.batches as f64])?;
 
-        let validation_bytes =
-            (validation.len() * model.input().pixels() * 3).min(self.cache_bytes / 4);
+        let batch = setup.plan.batch;
+        let input = setup.model.input();
+        self.prepare(setup, folder, train, validation, listener)
+            .and_then(Run::run)
+            .map_err(|error| error.explained(batch, input))
+    }
+
+    fn job<'a>(&'a self, train: &'a dyn Source, validation: &'a dyn Source) -> Job<'a> {
+        let Self { ref recipe, device, precision, .. } = *self;
+        Job { recipe, train, validation, device, precision, ranks: self.group.ranks() }
+    }
+
+    /// Builds the parts of the training loop.
+    fn prepare<'a>(
+        &'a self,
+        setup: Setup,
+        folder: Option<Folder>,
+        train: Arc<dyn Source>,
+        validation: Arc<dyn Source>,
+        listener: Listener<'a>,
+    ) -> Result<Run<'a>> {
+        let job = self.job(&*train, &*validation);
+        let mut learner = Learner::new(&setup.model, &setup.learner_settings(&job))?;
+        if let Some(state) = &setup.state {
+            learner.restore(state)?;
+        }
+        let Setup { plan, model, precision, position, .. } = setup;
+        let input = model.input();
+
+        let validation_bytes = (validation.len() * input.pixels() * 3).min(self.cache_bytes / 4);
         let settings = gridsight_loader::Settings {
-            input: model.input(),
+            input,
             resize: model.spec().resize,
             batch: plan.batch,
             seed: plan.recipe.seed.into(),
@@ -133,57 +153,43 @@ impl Trainer {
             threads: self.loader_threads,
         };
         let loader = Loader::new(train.clone(), settings)?;
-        let mut writer = None;
-        if self.group.rank() == 0 {
-            let folder = Folder::claim(&self.out)?;
-            gridsight_files::write(&folder.file(RECIPE), plan.recipe.to_toml())?;
-            let page = Page::new(&self.out, &plan.recipe, compute.to_string(), &*validation);
-            writer = Some(Writer { folder, page, fingerprint });
-        }
-        let run = Run {
-            plan: &plan,
-            input: model.input(),
+
+        let loss_terms: Vec<_> = learner.term_names().iter().map(ToString::to_string).collect();
+        let compute = setup.compute.to_string();
+        let writer = folder.map(|folder| Writer {
+            folder,
+            page: Page::new(&self.out, &plan.recipe, compute, &loss_terms, &*validation),
+            recipe: plan.recipe.clone(),
+            precision,
+            fingerprint: setup.fingerprint,
+            loss_terms,
+            origin: job.origin(&plan),
+            unsaved_best: None,
+        });
+        let started = self.started + setup.downloading;
+        Ok(Run {
+            clock: Clock::new(&plan, loader.steps_per_epoch(), started, position.seconds),
+            plan,
+            input,
+            out: &self.out,
+            beginning: setup.beginning,
+            feed: Feed::new(loader, train.len()),
             train,
-            loader,
             learner,
-            validator: Validator::new(validation, self.device, validation_bytes),
+            validator: Validator::new(
+                validation,
+                self.device,
+                precision,
+                &self.group,
+                validation_bytes,
+            ),
             group: &self.group,
             writer,
-            clock: Clock::new(started, position.seconds),
             position,
             listener,
-            unread: Vec::new(),
-        };
-        drop(model);
-        let (ending, Position { epochs, best, .. }) = run.finish()?;
-        let model = self.out.join(if best.is_some() { BEST } else { LAST });
-        Ok(Summary { ending, epochs, best, model })
-    }
-
-    fn checkpoint(&self, listener: Listener<'_>) -> Result<Option<Checkpoint>> {
-        let path = self.out.join(CHECKPOINT);
-        if self.resume && path.exists() {
-            let checkpoint = Checkpoint::open(&path)?;
-            let note = match checkpoint.position.ending {
-                Some(_) => "this run has already ended".into(),
-                None => format!("resuming in epoch {}", checkpoint.position.epochs.len() + 1),
-            };
-            let _ = listener(Event::Note(&note));
-            return Ok(Some(checkpoint));
-        }
-        if self.resume {
-            if [BEST, LAST].iter().any(|model| self.out.join(model).exists()) {
-                let reason =
-                    "it is missing, and starting anew would overwrite the models beside it";
-                return Err(Error::BadCheckpoint { path, reason: reason.into() });
-            }
-            let _ = listener(Event::Note(
-                "there is no checkpoint yet, so the run starts from its beginning",
-            ));
-        } else if self.group.rank() == 0 {
-            Folder::check_unused(&self.out)?;
-        }
-        Ok(None)
+            wants_stop: false,
+            pending: Vec::new(),
+        })
     }
 
     fn expect_same_on_all_ranks(&self, own: [f64; 2]) -> Result<()> {

@@ -34,21 +34,24 @@ pub(crate) fn run(_: Args) -> anyhow::Result<()> {
 pub(crate) fn run(
     Args { model, size, batch, seconds, hardware, json }: Args,
 ) -> anyhow::Result<()> {
-    use std::io::{self, Write};
+    use std::io::Write;
     use std::time::Duration;
 
     use gridsight::torch::{Compute, select_device};
-    use gridsight::train::{images_per_second, untrained};
+    use gridsight::train::StepTimer;
 
     let compute = Compute::for_training(select_device(hardware.device, 0)?, hardware.precision)?;
-    let model = untrained(&model, size)?;
-    let rate = images_per_second(&model, compute, batch, Duration::from_secs(seconds.into()))?;
-    let input = model.input();
+    let timer = StepTimer::new(&model, size, batch, compute)?;
+    let rate = timer.images_per_second(Duration::from_secs(seconds.into()))?;
+    let input = timer.input();
     let line = if json {
-        let (device, size) = (compute.to_string(), input.to_string());
-        serde_json::json!({ "images_per_second": rate, "batch": batch, "size": size, "device": device }).to_string()
+        let report = serde_json::json!({
+            "images_per_second": rate, "batch": batch,
+            "size": input.to_string(), "device": compute.to_string(),
+        });
+        report.to_string()
     } else {
         format!("{rate:.1} pictures a second at {input}, in batches of {batch}, on {compute}")
     };
-    Ok(writeln!(io::stdout(), "{line}")?)
+    Ok(writeln!(crate::output::stdout(), "{line}")?)
 }

@@ -1,6 +1,14 @@
 //! `gridsight train`: its arguments, which every build knows.
 
 #[cfg(feature = "torch")]
+mod data;
+#[cfg(feature = "torch")]
+mod folder;
+#[cfg(feature = "torch")]
+mod printing;
+#[cfg(feature = "torch")]
+mod recipe;
+#[cfg(feature = "torch")]
 mod run;
 
 use std::path::PathBuf;
@@ -18,6 +26,15 @@ use crate::model_args::HardwareArgs;
 pub(crate) struct Args {
     #[command(flatten)]
     data: DataArgs,
+    /// More datasets to train on together, with their classes joined by name
+    #[arg(value_name = "MORE_DATA")]
+    more_data: Vec<PathBuf>,
+    /// The split to train on, such as trainval [default: train]
+    #[arg(long, value_name = "NAME")]
+    train_split: Option<String>,
+    /// The split to validate on [default: val, else a fifth of the training pictures]
+    #[arg(long, value_name = "NAME")]
+    val_split: Option<String>,
     /// The folder for the results [default: a new one under runs/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -29,7 +46,7 @@ pub(crate) struct Args {
     /// [default: mobilenetv3-small]
     #[arg(long, value_name = "NAME|FILE", help_heading = "Recipe")]
     model: Option<String>,
-    /// First weights: a timm backbone's .safetensors, a gridsight model, or a cfg's weights
+    /// First weights: a timm backbone's .safetensors, a model to fine-tune, or a cfg's weights
     #[arg(long, value_name = "FILE", help_heading = "Recipe")]
     weights: Option<PathBuf>,
     /// Start from random weights, and download nothing
@@ -71,7 +88,7 @@ pub(crate) struct Args {
 }
 
 /// Reads a duration with units, or a bare number of seconds.
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     (seconds.or_else(|| humantime::parse_duration(text).ok()))
         .filter(|duration| !duration.is_zero())

@@ -11,7 +11,7 @@ fn learns(version: &str) {
     workshop.succeed(&format!(
         "train data --model nano-{version} --recipe {version} --epochs 25 --out run"
     ));
-    let ap50 = workshop.score("run", "data", "AP50");
+    let ap50 = workshop.score("run/best.safetensors data --split test", "AP50");
     assert!(ap50 >= 0.8, "{ap50}");
 }
 
@@ -49,6 +49,11 @@ fn the_defaults_learn_blood_cells_and_accept_the_insects() {
     }
     workshop.succeed("train insects-sample --epochs 2");
     workshop.succeed("train bccd --epochs 12 --out run");
-    let ap50 = workshop.score("run", "bccd", "AP50");
+    let ap50 = workshop.score("run/best.safetensors bccd --split test", "AP50");
     assert!(ap50 >= 0.8, "{ap50}");
+
+    workshop.succeed("train bccd --model run/best.safetensors --epochs 1 --out tuned");
+    let before = workshop.score("run/best.safetensors bccd", "AP");
+    let after = workshop.score("tuned/last.safetensors bccd", "AP");
+    assert!(after >= before - 0.02, "{after} after {before}");
 }

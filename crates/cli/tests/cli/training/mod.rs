@@ -1,11 +1,19 @@
 //! `gridsight train`.
 
 #[cfg(feature = "torch")]
+mod fine_tuning;
+#[cfg(feature = "torch")]
 mod learning;
+#[cfg(feature = "torch")]
+mod mistakes;
 #[cfg(feature = "torch")]
 mod ranks;
 #[cfg(feature = "torch")]
+mod released;
+#[cfg(feature = "torch")]
 mod runs;
+#[cfg(feature = "torch")]
+mod splits;
 #[cfg(feature = "torch")]
 mod workshop;
 

@@ -53,14 +53,16 @@ fn with_batch_norm_frozen_a_step_equals_one_process_s() {
             .flat_map(|((.., a), (.., b))| a - b)
             .fold(0.0, |widest: f32, gap| widest.max(gap.abs()))
     };
-    let (step, error) = (gap(&open("alone"), &open("still")), gap(&open("alone"), &open("pair")));
+    let step = gap(&open("alone"), &open("still"));
+    let error = gap(&open("alone"), &open("pair"));
     assert!(step > 1e-3 && error < 1e-4 * step, "{error} in a step of {step}");
 }
 
 #[test]
 fn a_lost_rank_ends_the_other_and_the_run_resumes_to_the_same_bits() {
     // Neither 21 training pictures nor 5 validation ones divide evenly.
-    let (workshop, train) = (Workshop::tiny(), format!("{TRAIN} --epochs 30 --timeout 2m"));
+    let workshop = Workshop::tiny();
+    let train = format!("{TRAIN} --epochs 30 --timeout 2m");
     run_pair(&workshop, &format!("{train} --out whole"));
 
     let [mut first, mut second] = start_pair(&workshop, &format!("{train} --out broken"));
@@ -77,23 +79,27 @@ fn a_lost_rank_ends_the_other_and_the_run_resumes_to_the_same_bits() {
 }
 
 #[test]
-fn a_signal_to_one_rank_stops_both_and_saves() {
-    let workshop = Workshop::tiny();
-    let mut pair = start_pair(&workshop, &format!("{TRAIN} --time 10m --out run"));
-    workshop.wait_for("run/last.safetensors", &mut pair[0]);
+fn a_signal_to_one_rank_stops_both_in_mid_epoch_and_they_resume_to_the_same_bits() {
+    let workshop = Workshop::new("--train 200 --val 5 --test 0 --size 32 --classes 2");
+    let train = format!("{TRAIN} --epochs 2 --batch 4");
+    run_pair(&workshop, &format!("{train} --out whole"));
+
+    let mut pair = start_pair(&workshop, &format!("{train} --out broken"));
+    workshop.wait_for("broken/last.safetensors", &mut pair[0]);
     signal(&pair[1], "TERM");
     for child in pair {
-        assert!(
-            message_of(&child.wait_with_output().unwrap(), 1)
-                .contains("stopped before the end, and saved")
-        );
+        let message = message_of(&child.wait_with_output().unwrap(), 1);
+        assert!(message.contains("stopped before the end, and saved"), "{message}");
     }
+    run_pair(&workshop, &format!("{train} --out broken --resume"));
+    assert!(workshop.read("whole/last.safetensors") == workshop.read("broken/last.safetensors"));
 }
 
 #[test]
 #[ignore = "needs GRIDSIGHT_REFERENCE"]
 fn torchrun_starts_it_unchanged() {
-    let (workshop, train) = (Workshop::tiny(), format!("{TRAIN} --epochs 2"));
+    let workshop = Workshop::tiny();
+    let train = format!("{TRAIN} --epochs 2");
     let mut torchrun = workshop.prepare(peer("torchrun"));
     torchrun.args([
         "--nproc-per-node",

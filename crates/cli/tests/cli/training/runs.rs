@@ -1,7 +1,6 @@
 //! A run's files, and how it survives being stopped.
 
 use std::fs;
-use std::process::Command;
 use std::time::Duration;
 
 use super::workshop::{Workshop, message_of, signal};
@@ -54,6 +53,7 @@ fn a_run_that_is_stopped_or_killed_resumes_to_the_same_bits() {
     let stops = [
         ("KILL", "recipe.toml", 0),
         ("TERM", "last.safetensors", 30),
+        ("HUP", "last.safetensors", 0),
         ("KILL", "best.safetensors", 70),
     ];
     for (name, file, milliseconds) in stops {
@@ -65,7 +65,7 @@ fn a_run_that_is_stopped_or_killed_resumes_to_the_same_bits() {
         std::thread::sleep(Duration::from_millis(milliseconds));
         signal(&child, name);
         let output = child.wait_with_output().unwrap();
-        if name == "TERM" {
+        if name != "KILL" {
             assert!(message_of(&output, 1).contains("--resume"));
         }
     }
@@ -82,13 +82,13 @@ fn a_run_that_is_stopped_or_killed_resumes_to_the_same_bits() {
 fn resuming_with_other_settings_or_data_names_the_difference() {
     let workshop = Workshop::tiny();
     workshop.succeed(&format!("{TRAIN} --epochs 1 --out run"));
-    let (resume, before) =
-        ("train data --device cpu --out run --resume", workshop.read("run/last.safetensors"));
+    let resume = "train data --device cpu --out run --resume";
+    let before = workshop.read("run/last.safetensors");
     assert!(workshop.fail(&format!("{resume} --batch 4"), 1).contains("batch was 8 and is now 4"));
     workshop.succeed(resume);
-    let (picture, other) = ("data/images/val/000022.jpg", "data/images/val/000023.jpg");
+    let picture = "data/images/val/000022.jpg";
     let original = workshop.read(picture);
-    fs::write(workshop.path(picture), workshop.read(other)).unwrap();
+    fs::write(workshop.path(picture), workshop.read("data/images/val/000023.jpg")).unwrap();
     assert!(workshop.fail(resume, 1).contains("the validation set was 5 pictures"));
     fs::write(workshop.path(picture), original).unwrap();
     workshop.succeed(resume);
@@ -106,22 +106,11 @@ fn a_full_disk_leaves_the_last_checkpoint() {
     message_of(&child.wait_with_output().unwrap(), 1);
     let before = workshop.read("run/checkpoint.safetensors");
 
-    let mut limited = workshop.prepare(Command::new("sh"));
-    let script =
-        "trap '' XFSZ; ulimit -f 200; exec \"$0\" train data --device cpu --out run --resume";
-    limited.args(["-c", script, env!("CARGO_BIN_EXE_gridsight")]);
-    assert!(message_of(&limited.output().unwrap(), 1).contains("cannot write run/"));
+    let resume = "train data --device cpu --out run --resume";
+    let output = workshop.run_limited("trap '' XFSZ; ulimit -f 200", resume);
+    assert!(message_of(&output, 1).contains("cannot write run/"));
     assert!(workshop.read("run/checkpoint.safetensors") == before);
-    workshop.succeed("train data --device cpu --out run --resume");
-}
-
-#[test]
-fn a_loss_that_is_not_finite_names_its_pictures_and_is_never_saved() {
-    let workshop = Workshop::tiny();
-    let message = workshop
-        .fail(&format!("{TRAIN} --epochs 9 --out run --set schedule.learning_rate=1e30"), 1);
-    assert!(message.contains("not finite") && message.contains(".jpg"), "{message}");
-    workshop.succeed("detect run/checkpoint.safetensors data/images/val");
+    workshop.succeed(resume);
 }
 
 #[test]
@@ -135,14 +124,24 @@ fn patience_ends_a_run_that_does_not_improve() {
             .succeed(&format!("train data --epochs 50 --out run {flags}"))
             .contains("ended early")
     );
-    assert_eq!(workshop.read("run/metrics.csv").split(|&byte| byte == b'\n').count(), 5);
+    assert_eq!(workshop.read("run/metrics.csv").split(|&byte| byte == b'\n').count(), 4);
 }
 
 #[test]
 fn awkward_datasets_train_without_flags() {
-    for flags in ["--train 5 --val 0", "--train 30 --val 10 --background 0.85"] {
+    for (flags, validated) in
+        [("--train 5 --val 0", 1), ("--train 30 --val 10 --background 0.85", 10)]
+    {
         let workshop = Workshop::new(&format!("{flags} --test 0 --size 96x64"));
-        assert!(workshop.succeed(&format!("{TRAIN} --epochs 2")).contains("AP"));
+        workshop.succeed(&format!("{TRAIN} --epochs 20 --out run"));
+        let mut table = csv::Reader::from_path(workshop.path("run/metrics.csv")).unwrap();
+        let loss = |row: csv::Result<csv::StringRecord>| -> f64 {
+            row.unwrap().iter().skip(3).take(4).map(|term| term.parse::<f64>().unwrap()).sum()
+        };
+        let losses: Vec<_> = table.records().map(loss).collect();
+        let early: f64 = losses[..5].iter().sum();
+        assert!(losses[15..].iter().sum::<f64>() < early, "{flags}: {losses:?}");
+        assert_eq!(workshop.score("run/best.safetensors data", "images"), f64::from(validated));
     }
 }
 
@@ -161,39 +160,22 @@ fn a_cut_off_picture_is_named_and_the_rest_are_used() {
 }
 
 #[test]
-fn fine_tuning_on_other_classes_says_which_layers_start_afresh() {
+fn runs_that_start_together_each_get_a_folder() {
     let workshop = Workshop::tiny();
-    workshop.succeed(&format!("{TRAIN} --epochs 1 --out first"));
-    workshop.succeed("generate other --train 8 --val 4 --test 0 --size 96x64 --classes 3");
-    workshop.succeed("export first/best.safetensors --to darknet --out first/darknet");
-    for model in ["first/best.safetensors", "first/darknet.cfg"] {
-        let message = workshop.fail(&format!("train other --model {model} --epochs 1"), 0);
-        assert!(
-            message.contains("kept the weights of") && message.contains("of another shape"),
-            "{message}"
-        );
+    let start = |_| workshop.command(&format!("{TRAIN} --epochs 1")).spawn().unwrap();
+    for child in [1, 2, 3].map(start) {
+        message_of(&child.wait_with_output().unwrap(), 0);
     }
+    assert!(workshop.path("runs/train-3/best.safetensors").exists());
 }
 
 #[test]
-fn mistakes_get_one_clear_error() {
+fn every_setting_that_is_given_reaches_the_recipe() {
     let workshop = Workshop::tiny();
-    fs::write(workshop.path("recipe.toml"), "[schedule]\nwarmpu = 0.1\n").unwrap();
-    fs::write(workshop.path("page.safetensors"), "<html>").unwrap();
-    for (flags, status, words) in [
-        ("--recipe recipe.toml", 2, "did you mean `schedule.warmup`"),
-        ("--batch 0", 2, "batch is 0"),
-        ("--model nano --size 100", 1, "32"),
-        ("--model yolo9000", 1, "yolo9000"),
-        ("--model nano-v1 --recipe v3", 1, "v1 recipe"),
-        ("--weights page.safetensors", 1, "page.safetensors"),
-        ("--model nano --device cuda:99", 1, "cannot use CUDA"),
-    ] {
-        let message = workshop.fail(&format!("train data {flags}"), status);
-        assert!(message.contains(words), "{flags}: {message}");
+    let flags = "--set seconds=900 --set batch=4 --set preset=v3 --epochs 1";
+    workshop.succeed(&format!("{TRAIN} {flags} --out run"));
+    let recipe = String::from_utf8(workshop.read("run/recipe.toml")).unwrap();
+    for line in ["seconds = 900.0", "batch = 4", "epochs = 1", "class_balance = 0.0"] {
+        assert!(recipe.lines().any(|own| own == line), "{line} is not in {recipe}");
     }
-    let mut offline = workshop.command("train data");
-    offline.env("HF_HUB_OFFLINE", "1").env("XDG_CACHE_HOME", workshop.path("cache"));
-    assert!(message_of(&offline.output().unwrap(), 1).contains("--from-scratch"));
-    assert!(!workshop.path("runs").exists());
 }

@@ -1,7 +1,7 @@
 //! A scratch folder with a generated dataset, in which the commands run.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,16 @@ impl Workshop {
     /// With 21 training pictures, on which an epoch takes a moment.
     pub(super) fn tiny() -> Self {
         Self::new("--train 21 --val 5 --test 0 --size 96x64 --classes 2")
+    }
+
+    /// With a copy of the files in `released/`, and the dataset that they were trained on.
+    pub(super) fn released() -> Self {
+        let workshop = Self::new(
+            "--train 64 --val 16 --test 0 --size 48 --classes 2 --objects 1 1 --object-size 16 30",
+        );
+        let released = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/training/released/.");
+        output_of(Command::new("cp").arg("-R").arg(released).arg(workshop.0.path()));
+        workshop
     }
 
     pub(super) fn path(&self, name: &str) -> PathBuf {
@@ -63,8 +73,16 @@ impl Workshop {
         }
     }
 
-    pub(super) fn score(&self, run: &str, data: &str, figure: &str) -> f64 {
-        let json = self.succeed(&format!("eval {run}/best.safetensors {data} --split test --json"));
+    /// Runs `line` after the shell commands `limits`.
+    pub(super) fn run_limited(&self, limits: &str, line: &str) -> Output {
+        let mut shell = self.prepare(Command::new("sh"));
+        let script = format!("{limits}; exec \"$0\" {line}");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_gridsight")]).output().unwrap()
+    }
+
+    /// One `figure` of what `gridsight eval` prints for `arguments`.
+    pub(super) fn score(&self, arguments: &str, figure: &str) -> f64 {
+        let json = self.succeed(&format!("eval {arguments} --json"));
         serde_json::from_str::<serde_json::Value>(&json).unwrap()[figure].as_f64().unwrap()
     }
 }
