@@ -97,7 +97,8 @@ impl Error {
             }
             Self::Torch(gridsight_torch::Error::Model(gridsight_model::Error::CorruptTensor {
                 ..
-            })) => Self::Diverged,
+            }))
+            | Self::Detect(gridsight_detect::Error::NotFinite) => Self::Diverged,
             other => other,
         }
     }
