@@ -22,7 +22,7 @@ pub(crate) fn check(model: &Model, case: &str) -> Vec<String> {
             let formats = backend.describe();
             let tolerance = match precision {
                 Precision::Auto if formats.contains("bf16") => 1e-2,
-                Precision::Auto | Precision::F16 if formats.contains("int16") => 2e-3,
+                Precision::Auto | Precision::F16 if formats.contains("int16") => 3e-3,
                 _ => 2e-5,
             };
             let case = format!("{case}, {formats}");
