@@ -77,6 +77,33 @@ pub(crate) fn match_by_name(ours: &[String], theirs: &[String]) -> Vec<Option<us
     matches
 }
 
+/// `name` as every format can hold it: on one line, and the class's `number` if it is empty.
+pub(crate) fn plain_name(name: &str, number: i64) -> String {
+    let is_unprintable = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    };
+    match name.replace(is_unprintable, " ").trim() {
+        "" => number.to_string(),
+        plain => plain.into(),
+    }
+}
+
+/// Two names that both lists have, in opposite orders.
+pub(crate) fn reordered<'a>(
+    ours: impl IntoIterator<Item = &'a str>,
+    theirs: impl IntoIterator<Item = &'a str>,
+) -> Option<[&'a str; 2]> {
+    let mut places = HashMap::default();
+    for (place, name) in ours.into_iter().enumerate() {
+        places.entry(name).or_insert(place);
+    }
+    let shared: Vec<_> =
+        theirs.into_iter().filter_map(|it| Some((places.remove(it)?, it))).collect();
+    let pair = shared.windows(2).find(|pair| pair[0].0 > pair[1].0)?;
+    Some([pair[0].1, pair[1].1])
+}
+
 fn loosely(name: &str) -> String {
     let name = name.to_lowercase().replace([' ', '_', '-', '/'], "");
     SYNONYMS.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| (*new).into())

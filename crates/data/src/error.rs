@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::wording::listed;
-use crate::{Format, ImageId, Problem, ProblemKind};
+use crate::{ImageId, Problem, ProblemKind};
 
 /// A failure, with the file that caused it.
 #[derive(Debug, thiserror::Error)]
@@ -14,10 +14,19 @@ pub enum Error {
     File(#[from] gridsight_files::Error),
     #[error("{first}{}", and_others(*others))]
     Labels { first: Problem, others: usize },
-    #[error("{} is not a dataset: give its folder, data.yaml, .data or COCO .json", path.display())]
+    #[error(
+        "{} is not a dataset: give its folder, its data.yaml or .data, or one file that labels \
+         all its pictures",
+        path.display()
+    )]
     NotADataset { path: PathBuf },
     #[error("found no labels for {}: looked for {sought}", path.display())]
     NoLabels { path: PathBuf, sought: String },
+    #[error(
+        "the labels in {} are not understood; the formats that are read are {known}",
+        listed(files)
+    )]
+    NotUnderstood { files: Vec<PathBuf>, known: String },
     #[error(
         "found none of the pictures of {}: looked in {}. Say where they are with --images",
         path.display(), listed(sought)
@@ -25,10 +34,10 @@ pub enum Error {
     NoPictures { path: PathBuf, sought: Vec<PathBuf> },
     #[error(
         "{} holds more than one dataset; which is meant?\n{}\n\
-         Give one of these paths, or read all the labels of one format with --labels voc|coco|yolo",
+         Give one of these paths, or read all the labels of one format with --labels FORMAT",
         path.display(), choices(found)
     )]
-    Several { path: PathBuf, found: Vec<(Format, PathBuf)> },
+    Several { path: PathBuf, found: Vec<(&'static str, PathBuf)> },
     #[error("{} has more than the limit of {limit} {what}", path.display())]
     TooMany { path: PathBuf, what: &'static str, limit: usize },
     #[error("none of the pictures of {} can be used; for example, {first}", path.display())]
@@ -39,6 +48,12 @@ pub enum Error {
         path.display()
     )]
     UnknownCategory { path: PathBuf, ids: String, known: String },
+    #[error(
+        "the category ids of {} look shifted: its boxes fit the labels if {first_id} is the first \
+         class. Say so with --first-id {first_id}, or give the class names with --names",
+        path.display()
+    )]
+    ShiftedCategories { path: PathBuf, first_id: u32 },
     #[error("the dataset has no split called {name:?}; it has {}", known.join(", "))]
     NoSuchSplit { name: String, known: Vec<String> },
     #[error(
@@ -59,8 +74,8 @@ pub enum Error {
     UnknownImage { path: PathBuf, id: ImageId, example: ImageId },
     #[error("will not write to {}: {reason}", path.display())]
     Destination { path: PathBuf, reason: &'static str },
-    #[error("expected voc, coco or yolo")]
-    UnknownFormat,
+    #[error("expected one of {known}")]
+    UnknownFormat { known: String },
 }
 
 impl Error {
@@ -73,7 +88,12 @@ impl Error {
     }
 
     pub(crate) fn invalid(path: &Path, line: Option<u32>, message: impl Into<String>) -> Self {
-        let first = Problem { line, ..Problem::new(ProblemKind::BadLabel, path, message) };
+        Problem::new(ProblemKind::BadLabel, path, message).at(line).into()
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(first: Problem) -> Self {
         Self::Labels { first, others: 0 }
     }
 }
@@ -85,7 +105,7 @@ fn and_others(count: usize) -> String {
     }
 }
 
-fn choices(found: &[(Format, PathBuf)]) -> String {
+fn choices(found: &[(&str, PathBuf)]) -> String {
     let lines = found.iter().map(|(format, at)| format!("  {} ({format})", at.display()));
     lines.collect::<Vec<_>>().join("\n")
 }

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::classes::{is_numbered, match_by_name};
+use crate::sample::UNDIVIDED;
 use crate::wording::{count, some_of};
 use crate::{Dataset, Error, Sample, Split};
 
@@ -97,7 +98,7 @@ impl Dataset {
         let class_ids = self.include_classes(&other.classes);
         for mut split in other.splits {
             split.renumber_classes(&class_ids);
-            if split.name == "all" {
+            if split.name == UNDIVIDED {
                 split.name = "train".into();
             }
             match self.splits.iter_mut().find(|own| own.name == split.name) {
@@ -148,7 +149,7 @@ fn require_comparable_classes(datasets: &[Dataset]) -> Result<(), Error> {
 
 /// Adds the pictures of `other` to `split`. One that both have gains only the classes that it lacks.
 fn add_new_pictures(split: &mut Split, other: Split) {
-    let places: foldhash::HashMap<PathBuf, usize> =
+    let places: HashMap<PathBuf, usize> =
         split.samples.iter().map(|sample| sample.path.clone()).zip(0..).collect();
     for sample in other.samples {
         match places.get(&sample.path) {

@@ -24,8 +24,31 @@ impl Problem {
         Self { kind, file: file.into(), line: None, message: message.into() }
     }
 
-    pub(crate) fn at(self, line: u32) -> Self {
-        Self { line: Some(line), ..self }
+    pub(crate) fn at(self, line: impl Into<Option<u32>>) -> Self {
+        Self { line: line.into(), ..self }
+    }
+}
+
+/// What a parser cannot understand in a text whose file it does not know.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    pub(crate) line: Option<u32>,
+    pub(crate) message: String,
+}
+
+impl Fault {
+    pub(crate) fn at(line: u32, message: impl Into<String>) -> Self {
+        Self { line: Some(line), message: message.into() }
+    }
+
+    pub(crate) fn in_file(self, file: &Path) -> Problem {
+        Problem::new(ProblemKind::BadLabel, file, self.message).at(self.line)
+    }
+}
+
+impl From<String> for Fault {
+    fn from(message: String) -> Self {
+        Self { line: None, message }
     }
 }
 
@@ -58,12 +81,26 @@ pub enum ProblemKind {
     OrphanLabel,
     /// Several pictures that claim one label file, or the reverse.
     AmbiguousName,
+    /// Labels that are not read: in a second format, in no split, or not boxes.
+    UnusedLabel,
+    /// Pictures that are in no split.
+    UnusedPicture,
+    /// A class name that is empty, repeated or unprintable, or lists of them that disagree.
+    ClassName,
+    /// Labels made for a picture of another size, or before it was turned upright.
+    WrongSize,
     /// The same picture in two splits.
     SharedPicture,
-    /// Labels made for a picture of another size.
-    WrongSize,
+    /// Nearly the same picture in two splits, such as two frames of one video.
+    SimilarPicture,
+    /// A class with almost no boxes to learn from, or none to be validated on.
+    RareClass,
     /// A box with no width or height inside its picture.
     EmptyBox,
+    /// A box that is under two pixels wide or high.
+    TinyBox,
+    /// A box with a negative width or height.
+    SwappedCorners,
     /// The same box and class twice in one picture.
     DuplicateBox,
     /// A box that reaches past its picture's edge.
@@ -75,6 +112,11 @@ impl ProblemKind {
     pub fn is_error(self) -> bool {
         self == Self::BadLabel
     }
+
+    /// Whether it concerns whole pictures or classes, so that every command should mention it.
+    pub fn is_grave(self) -> bool {
+        self <= Self::WrongSize
+    }
 }
 
 impl fmt::Display for ProblemKind {
@@ -85,9 +127,16 @@ impl fmt::Display for ProblemKind {
             Self::MissingPicture => "missing picture",
             Self::OrphanLabel => "orphan label",
             Self::AmbiguousName => "ambiguous name",
-            Self::SharedPicture => "picture in two splits",
+            Self::UnusedLabel => "unused label",
+            Self::UnusedPicture => "unused picture",
+            Self::ClassName => "doubtful class name",
             Self::WrongSize => "wrong size",
+            Self::SharedPicture => "picture in two splits",
+            Self::SimilarPicture => "similar pictures in two splits",
+            Self::RareClass => "rare class",
             Self::EmptyBox => "empty box",
+            Self::TinyBox => "tiny box",
+            Self::SwappedCorners => "swapped corners",
             Self::DuplicateBox => "duplicate box",
             Self::ClippedBox => "clipped box",
         })

@@ -1,10 +1,32 @@
 //! The text of label files and lists.
 
-use std::fs::File;
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 
+use crate::problem::Fault;
 use crate::{Error, limits};
+
+/// Decodes UTF-8, or UTF-16 with a byte-order mark.
+pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
+    decode_as(encoding_rs::UTF_8, bytes)
+}
+
+/// Decodes as the byte-order mark says, or else as `encoding`.
+pub(crate) fn decode_as<'a>(
+    encoding: &'static encoding_rs::Encoding,
+    bytes: &'a [u8],
+) -> Result<Cow<'a, str>, Fault> {
+    match encoding.decode(bytes) {
+        (text, _, false) => Ok(text),
+        (_, used, true) => Err(format!("it is not {} text; save it as UTF-8", used.name()).into()),
+    }
+}
+
+/// `text` as a number, if it is a finite one.
+pub(crate) fn finite(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite())
+}
 
 /// The lines that are not blank, trimmed and numbered from 1. CR, LF and CRLF all end a line.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = (u32, &str)> {
@@ -15,7 +37,7 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = (u32, &str)> {
 /// A file's first few thousand characters; empty if it cannot be read.
 pub(crate) fn start_of(file: &Path) -> String {
     let mut bytes = Vec::with_capacity(4096);
-    let _ = File::open(file).and_then(|file| file.take(4096).read_to_end(&mut bytes));
+    let _ = gridsight_files::open(file).and_then(|file| file.take(4096).read_to_end(&mut bytes));
     encoding_rs::UTF_8.decode(&bytes).0.into_owned()
 }
 

@@ -1,14 +1,15 @@
 //! `gridsight check`.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use gridsight::data::{CheckReport, Dataset, Sample, check};
+use gridsight::files::Protected;
 use gridsight::report::{DatasetPage, Exhibit, Problem, SplitCounts, Thumbnail};
 use rayon::prelude::*;
 
 use crate::data_args::DataArgs;
-use crate::progress;
+use crate::{output, progress};
 
 /// Pictures shown on the page.
 const SHOWN: usize = 12;
@@ -29,8 +30,14 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    output::check_report(args.report.as_deref())?;
     let mut dataset = Dataset::inspect(&args.data.data, &args.data.options())?;
-    dataset.notes.iter().for_each(|note| progress::note(format_args!("note: {note}")));
+    for note in &dataset.notes {
+        progress::note(format_args!("note: {note}"));
+    }
+    if let Some(file) = &args.report {
+        Protected::new(dataset.files()).check(file)?;
+    }
     let bar = progress::bar("decoding", Some(dataset.samples().count() as u64));
     dataset.verify_pictures(|| bar.inc(1));
     drop(bar);
@@ -40,7 +47,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         gridsight::files::write(file, page(&args.data.data, &dataset, &report).to_html())?;
         progress::note(format_args!("wrote {}", file.display()));
     }
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = BufWriter::new(output::stdout());
     if args.json {
         serde_json::to_writer(&mut out, &report)?;
         writeln!(out)?;

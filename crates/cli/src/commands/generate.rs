@@ -1,10 +1,12 @@
 //! `gridsight generate`: a dataset to try things on.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use gridsight::data::synthetic::{self, Settings};
 use gridsight::geometry::ImageSize;
+
+use crate::output;
 
 /// Generate a labelled dataset of shapes on cluttered backgrounds
 #[derive(Debug, clap::Args)]
@@ -49,6 +51,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let settings =
         Settings { train, val, test, size, classes, object_size, objects, background_share, seed };
     synthetic::generate(&args.folder, &settings)?;
-    let (count, folder) = (train + val + test, args.folder.display());
-    Ok(writeln!(io::stdout(), "Generated {count} labelled pictures in {folder}")?)
+    let count = train + val + test;
+    let folder = args.folder.display();
+    Ok(writeln!(output::stdout(), "Generated {count} labelled pictures in {folder}")?)
 }

@@ -11,20 +11,20 @@ use gridsight::data::Results;
 pub(crate) use self::options::ScoringArgs;
 use crate::data_args::DataArgs;
 
-/// Score any detector's COCO-format results against a dataset
+/// Score any detector's results against a dataset
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
     data: DataArgs,
-    /// A JSON list of {image_id, category_id, bbox, score}
+    /// A JSON list of {image_id, category_id, bbox, score}, or a folder of YOLO rows with scores
     #[arg(value_name = "RESULTS")]
     results: PathBuf,
     /// The results' class names, a line for each category_id [default: the dataset's own ids]
     #[arg(long, value_name = "FILE")]
     names: Option<PathBuf>,
-    /// The category_id of the first line of --names
-    #[arg(long, value_name = "N", default_value_t = 0, requires = "names")]
-    first_id: u32,
+    /// The category_id of the first line of --names, or else of the dataset's first class
+    #[arg(long, value_name = "N")]
+    first_id: Option<u32>,
     #[command(flatten)]
     scoring: ScoringArgs,
 }
@@ -39,6 +39,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
 
 fn read_results(args: &Args) -> anyhow::Result<Results> {
     let results = Results::open(&args.results)?;
-    let Some(file) = &args.names else { return Ok(results) };
-    Ok(results.with_names(file, args.first_id)?)
+    Ok(match (&args.names, args.first_id) {
+        (Some(file), first_id) => results.with_names(file, first_id.unwrap_or(0))?,
+        (None, Some(first_id)) => results.with_first_id(first_id),
+        (None, None) => results,
+    })
 }

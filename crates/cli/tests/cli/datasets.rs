@@ -1,4 +1,4 @@
-//! `check` and `convert`.
+//! `check`, `convert` and `generate`, and what `score` reads.
 
 use std::path::Path;
 
@@ -55,4 +55,68 @@ fn convert_warns_of_what_it_leaves_out_and_its_result_checks_clean() {
         out.starts_with("COCO dataset: 1 image, 1 box, 1 class") && out.contains("no problems")
     );
     run(folder.path(), "convert in --to csv --out other", 2);
+}
+
+#[test]
+fn a_report_never_replaces_a_file_of_the_dataset() {
+    let folder = dataset("0 0.5 0.5 0.5 0.5\n");
+    write(&folder.path().join("in/labels/broken.txt"), "").unwrap();
+    for name in ["in/classes.txt", "in/labels/a.txt", "in/labels/broken.txt", "in/images/a.jpg"] {
+        let before = std::fs::read(folder.path().join(name)).unwrap();
+        run(folder.path(), &format!("check in --report {name}"), 1);
+        assert_eq!(std::fs::read(folder.path().join(name)).unwrap(), before);
+    }
+}
+
+#[test]
+fn bad_labels_fail_the_check_even_if_its_reader_has_left() {
+    let folder = dataset("0 40 20 10 10\n");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_gridsight"));
+    let output =
+        command.current_dir(&folder).args(["check", "in", "--json"]).stdout(writer).output();
+    assert_eq!(output.unwrap().status.code(), Some(1));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_command_that_cannot_finish_writing_leaves_nothing_in_the_way() {
+    let folder = dataset("0 0.5 0.5 0.5 0.5\n");
+    for arguments in [
+        "generate made --train 2 --val 1 --test 0 --size 64",
+        "convert in --to voc --out converted",
+    ] {
+        // With no room for any file, the first write kills the process, or else fails.
+        for signal in ["", "trap '' XFSZ;"] {
+            let script = format!("{signal} ulimit -c 0; ulimit -f 0; exec \"$0\" {arguments}");
+            let mut shell = Command::new("sh");
+            shell
+                .current_dir(&folder)
+                .args(["-c", &script, env!("CARGO_BIN_EXE_gridsight")])
+                .assert()
+                .failure();
+        }
+        run(folder.path(), arguments, 0);
+    }
+    let entries = folder.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    let mut names: Vec<_> = entries.collect();
+    names.sort();
+    assert_eq!(names, ["converted", "in", "made"]);
+}
+
+#[test]
+fn score_reads_a_folder_of_rows_and_takes_a_first_id_alone() {
+    let folder = dataset("0 0.5 0.5 0.5 0.5\n");
+    std::fs::remove_file(folder.path().join("in/images/broken.jpg")).unwrap();
+    write(&folder.path().join("rows/a.txt"), "0 0.5 0.5 0.5 0.5 0.9\n").unwrap();
+    let results =
+        json!([{"image_id": "a", "category_id": 1, "bbox": [20, 10, 40, 20], "score": 0.9}]);
+    write(&folder.path().join("results.json"), results.to_string()).unwrap();
+    assert!(run(folder.path(), "score in results.json", 1).1.contains("look shifted"));
+    for arguments in ["rows", "results.json --first-id 1"] {
+        let (out, _) = run(folder.path(), &format!("score in {arguments} --json"), 0);
+        let scores: Value = serde_json::from_str(&out).unwrap();
+        assert!(scores["AP"].as_f64().unwrap() > 0.999, "{scores}");
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{BoxSizes, CheckReport, SplitSummary};
+use super::report::{BoxSizes, CheckReport, SplitSummary};
 use crate::wording::{count, some_of};
 
 /// Problems of one kind that are listed before the rest are only counted.
@@ -13,7 +13,8 @@ impl fmt::Display for CheckReport<'_> {
         if let Some(format) = self.format {
             write!(f, "{format} ")?;
         }
-        let (images, boxes) = (count(self.images, "image"), count(self.boxes, "box"));
+        let images = count(self.images, "image");
+        let boxes = count(self.boxes, "box");
         write!(f, "dataset: {images}, {boxes}, {}", count(self.classes.len(), "class"))?;
         if f.alternate() { self.in_full(f) } else { self.in_short(f) }
     }

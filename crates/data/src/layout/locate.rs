@@ -43,7 +43,8 @@ pub(crate) fn locate(written: &Path, bases: &[&Path]) -> Option<Located> {
 /// `base` and then `parts`, where `val` may stand for `valid` and case does not matter.
 fn descend(base: &Path, parts: &[&std::ffi::OsStr]) -> Option<PathBuf> {
     parts.iter().try_fold(base.to_path_buf(), |folder, part| {
-        let (exact, name) = (folder.join(part), part.to_string_lossy());
+        let exact = folder.join(part);
+        let name = part.to_string_lossy();
         let is_val = |name: &str| ["val", "valid", "validation"].contains(&name);
         let is_alike = |other: &PathBuf| {
             let other = name_of(other);
@@ -70,7 +71,8 @@ pub(crate) fn label_folders(folder: &Path) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     let named = folder.ancestors().take(6).find(|above| names_pictures(&name_of(above)));
     if let Some(pictures) = named {
-        let (name, inner) = (name_of(pictures), folder.strip_prefix(pictures).unwrap_or(folder));
+        let name = name_of(pictures);
+        let inner = folder.strip_prefix(pictures).unwrap_or(folder);
         let own = name.replace("images", "labels");
         let names = [own.as_str()].into_iter().chain(LABEL_WORDS).filter(|it| *it != name);
         folders.extend(names.map(|name| tidy(&pictures.with_file_name(name).join(inner))));

@@ -1,4 +1,4 @@
-//! The pictures that belong to a VOC or YOLO dataset, including those that are gone.
+//! The pictures that belong to a dataset with a label file each, including those that are gone.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -30,7 +30,7 @@ impl<'a> Member<'a> {
 /// count its objects, as it does those of a picture that a COCO file names in vain.
 ///
 /// It is in the splits of those others, or in none if they differ.
-pub(crate) fn absentees(pairing: &Pairing, members: &[Member]) -> Vec<Member<'static>> {
+pub(crate) fn missing_members(pairing: &Pairing, members: &[Member]) -> Vec<Member<'static>> {
     if !pairing.used.contains(&false) {
         return Vec::new();
     }

@@ -16,7 +16,8 @@ impl Namesakes {
     pub(crate) fn new<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Self {
         let paths: Vec<_> = paths.into_iter().map(Path::to_string_lossy).collect();
         let mut by_ending = HashMap::default();
-        let (mut in_doubt, mut folders) = (Vec::from_iter(0..paths.len()), 0);
+        let mut in_doubt = Vec::from_iter(0..paths.len());
+        let mut folders = 0;
         while !in_doubt.is_empty() {
             let mut groups: HashMap<_, Vec<_>> = HashMap::default();
             for index in in_doubt {

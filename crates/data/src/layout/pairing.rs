@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use foldhash::{HashMap, HashSet};
 
 use super::tree::by_folder;
-use super::words::{folder_key, loose_name, loose_name_of, split_of};
+use super::words::{are_nested, folder_key, loose_name, loose_name_of, split_of};
 
 /// A picture or label file, with what its folder says about it.
 #[derive(Debug, Clone, Copy)]
@@ -28,6 +28,8 @@ pub(crate) struct Pairing<'a> {
     pub(crate) label_of: Vec<Option<usize>>,
     /// For each label file, whether it has a picture.
     pub(crate) used: Vec<bool>,
+    /// Whether some folders are parallel, which shows that their names mean something.
+    folders_matter: bool,
 }
 
 impl<'a> Pairing<'a> {
@@ -46,6 +48,7 @@ impl<'a> Pairing<'a> {
             labels: place(labels, bases, &mut groups),
             label_of: vec![None; pictures.len()],
             used: vec![false; labels.len()],
+            folders_matter: false,
         };
         pairing.pair_exactly(&declared);
         let near = |file: &Placed| Some((file.group, loose_name_of(file.path)));
@@ -55,6 +58,7 @@ impl<'a> Pairing<'a> {
         // is another picture.
         let paired = pairing.pictures.iter().zip(&pairing.label_of).filter(|it| it.1.is_some());
         let settled: HashSet<_> = paired.map(|(picture, _)| picture.group).collect();
+        pairing.folders_matter = !settled.is_empty();
         let far =
             |file: &Placed| (!settled.contains(&file.group)).then(|| loose_name_of(file.path));
         let in_split = |file: &Placed| Some((file.split, far(file)?));
@@ -81,10 +85,10 @@ impl<'a> Pairing<'a> {
         let pairs = || found.iter().enumerate().filter_map(|(at, label)| Some((at, (*label)?)));
         let contested = pairs().filter(|&(at, label)| claims[label] > 1 && is_named(at, label));
         let decided: HashSet<_> = contested.map(|(_, label)| label).collect();
-        for (picture, label) in pairs() {
-            if !decided.contains(&label) || is_named(picture, label) {
-                (self.label_of[picture], self.used[label]) = (Some(label), true);
-            }
+        let is_kept =
+            |&(at, label): &(usize, usize)| !decided.contains(&label) || is_named(at, label);
+        for (picture, label) in pairs().filter(is_kept).collect::<Vec<_>>() {
+            self.pair(picture, label);
         }
     }
 
@@ -111,15 +115,18 @@ impl<'a> Pairing<'a> {
             }
         }
         for [labels, pictures] in candidates.into_values() {
-            if let (&[label], &[picture]) = (&labels[..], &pictures[..])
-                && self.labels[label]
-                    .split
-                    .zip(self.pictures[picture].split)
-                    .is_none_or(|(a, b)| a == b)
-            {
-                (self.label_of[picture], self.used[label]) = (Some(label), true);
+            let (&[label], &[picture]) = (&labels[..], &pictures[..]) else { continue };
+            let (ours, theirs) = (&self.labels[label], &self.pictures[picture]);
+            let splits_agree = ours.split.zip(theirs.split).is_none_or(|(a, b)| a == b);
+            if splits_agree && (!self.folders_matter || are_nested(ours.folder, theirs.folder)) {
+                self.pair(picture, label);
             }
         }
+    }
+
+    fn pair(&mut self, picture: usize, label: usize) {
+        self.label_of[picture] = Some(label);
+        self.used[label] = true;
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -136,7 +143,8 @@ fn place<'a>(
     for (folder, files) in by_folder(files) {
         let folder = bases.iter().find_map(|base| folder.strip_prefix(base).ok()).unwrap_or(folder);
         let next = groups.len();
-        let (group, split) = (*groups.entry(folder_key(folder)).or_insert(next), split_of(folder));
+        let group = *groups.entry(folder_key(folder)).or_insert(next);
+        let split = split_of(folder);
         placed.extend(files.iter().map(|path| Placed { path, folder, split, group }));
     }
     placed

@@ -12,9 +12,17 @@ pub(crate) struct Tree {
     pub(crate) pictures: Vec<PathBuf>,
     /// Labels, lists and settings.
     pub(crate) texts: Vec<PathBuf>,
+    /// What is named like a picture or labels but cannot be read: another format, or a pipe.
+    pub(crate) unreadable: Vec<PathBuf>,
 }
 
-const TEXT_EXTENSIONS: [&str; 8] = ["txt", "xml", "json", "yaml", "yml", "data", "names", "labels"];
+const TEXT_EXTENSIONS: [&str; 14] = [
+    "txt", "xml", "json", "yaml", "yml", "data", "names", "labels", "csv", "tsv", "jsonl",
+    "ndjson", "geojson", "manifest",
+];
+/// The binary files in which other tools keep labels.
+const BINARY_LABEL_EXTENSIONS: [&str; 7] =
+    ["xlsx", "xls", "ods", "mat", "tfrecord", "record", "parquet"];
 
 impl Tree {
     pub(crate) fn scan(folder: &Path) -> Result<Self, Error> {
@@ -32,6 +40,12 @@ impl Tree {
         Self::scan_where(folder, |_| false)
     }
 
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.pictures.extend(other.pictures);
+        self.texts.extend(other.texts);
+        self.unreadable.extend(other.unreadable);
+    }
+
     fn scan_where(folder: &Path, enter: impl Fn(&Path) -> bool) -> Result<Self, Error> {
         let mut tree = Self::default();
         let real = folder.canonicalize().map_err(|cause| Error::reading(folder, cause))?;
@@ -42,8 +56,7 @@ impl Tree {
             for (current, trail) in level {
                 let (files, folders) = list(&current)?;
                 visited += files.pictures.len() + files.texts.len() + folders.len();
-                tree.pictures.extend(files.pictures);
-                tree.texts.extend(files.texts);
+                tree.extend(files);
                 for child in folders.into_iter().filter(|child| depth > 0 || enter(child)) {
                     // A link to a folder on the way here would repeat everything.
                     let real = child.canonicalize().map_err(|it| Error::reading(&child, it))?;
@@ -67,24 +80,43 @@ impl Tree {
 /// A folder's own files and subfolders.
 fn list(folder: &Path) -> Result<(Tree, Vec<PathBuf>), Error> {
     let failed = |cause| Error::reading(folder, cause);
-    let (mut files, mut folders) = (Tree::default(), Vec::new());
+    let mut files = Tree::default();
+    let mut folders = Vec::new();
     for entry in fs::read_dir(folder).map_err(failed)? {
         let entry = entry.map_err(failed)?;
-        let (path, kind) = (entry.path(), entry.file_type().map_err(failed)?);
+        let path = entry.path();
         if is_clutter(&name_of(&path)) {
             continue;
-        } else if kind.is_dir() || (kind.is_symlink() && path.is_dir()) {
-            folders.push(path);
-        } else if has_extension(&path, &TEXT_EXTENSIONS) {
-            files.texts.push(path);
-        } else if gridsight_image::is_picture_name(&path) {
-            files.pictures.push(path);
         }
+        let mut kind = entry.file_type().map_err(failed)?;
+        if kind.is_symlink() {
+            // A broken link stays a link, and is reported when it is read.
+            kind = path.metadata().map_or(kind, |target| target.file_type());
+        }
+        let list = if kind.is_dir() {
+            &mut folders
+        } else if has_extension(&path, &TEXT_EXTENSIONS) {
+            &mut files.texts
+        } else if gridsight_image::is_picture_name(&path) {
+            &mut files.pictures
+        } else if is_unsupported(&path) {
+            &mut files.unreadable
+        } else {
+            continue;
+        };
+        // Opening a named pipe would wait for ever.
+        let is_special = !(kind.is_dir() || kind.is_file() || kind.is_symlink());
+        if is_special { files.unreadable.push(path) } else { list.push(path) }
     }
-    for paths in [&mut files.pictures, &mut files.texts, &mut folders] {
+    for paths in [&mut files.pictures, &mut files.texts, &mut files.unreadable, &mut folders] {
         paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     }
     Ok((files, folders))
+}
+
+fn is_unsupported(file: &Path) -> bool {
+    gridsight_image::is_unsupported_picture_name(file)
+        || has_extension(file, &BINARY_LABEL_EXTENSIONS)
 }
 
 fn is_clutter(name: &str) -> bool {
@@ -111,7 +143,7 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 
 /// `folder`, and each folder above it for as long as the names are a layout's: the last is the
 /// dataset's own. `pets/train/images` gives itself, `pets/train` and `pets`.
-pub(crate) fn way_home(folder: &Path) -> impl Iterator<Item = &Path> {
+pub(crate) fn layout_ancestors(folder: &Path) -> impl Iterator<Item = &Path> {
     let inner = folder.ancestors().take(3).take_while(|above| is_structural(&name_of(above)));
     folder.ancestors().take(inner.count() + 1)
 }

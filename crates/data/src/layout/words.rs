@@ -5,11 +5,23 @@ use std::path::Path;
 use unicode_normalization::UnicodeNormalization;
 
 /// Folder names, or words in them, that mean "the pictures".
-pub(crate) const PICTURE_WORDS: [&str; 9] =
+const PICTURE_WORDS: [&str; 9] =
     ["images", "jpegimages", "image", "imgs", "img", "pngimages", "pictures", "pics", "photos"];
 /// The same for "the labels".
-pub(crate) const LABEL_WORDS: [&str; 9] =
-    ["labels", "annotations", "label", "annotation", "xmls", "xml", "anns", "annots", "txt"];
+pub(crate) const LABEL_WORDS: [&str; 12] = [
+    "labels",
+    "annotations",
+    "label",
+    "annotation",
+    "xmls",
+    "xml",
+    "anns",
+    "annots",
+    "txt",
+    "json",
+    "jsons",
+    "ann",
+];
 /// Words that may stand beside a split's name, as in CVAT's `obj_train_data`.
 const FILLER_WORDS: [&str; 4] = ["obj", "data", "set", "split"];
 
@@ -64,6 +76,12 @@ pub(crate) fn split_of(folder: &Path) -> Option<&'static str> {
     folder.iter().rev().find_map(|name| split_folder(name.to_str()?))
 }
 
+/// The split that the name of a label `file` gives, or else its folder below `root`.
+pub(crate) fn split_of_file(root: &Path, file: &Path) -> Option<&'static str> {
+    let by_folder = || split_of(file.parent()?.strip_prefix(root).ok()?);
+    split_in_name(&file.file_stem()?.to_string_lossy()).or_else(by_folder)
+}
+
 /// Whether a folder's name says that it holds pictures, as `cat_images` does.
 pub(crate) fn names_pictures(name: &str) -> bool {
     words(name).any(|word| is_one_of(word, &PICTURE_WORDS))
@@ -92,12 +110,19 @@ pub(crate) fn folder_key(folder: &Path) -> String {
     key
 }
 
+/// Whether one folder's [`folder_key`] starts with the other's, as when one flat folder of labels
+/// serves several of pictures.
+pub(crate) fn are_nested(a: &Path, b: &Path) -> bool {
+    let (a, b) = (folder_key(a), folder_key(b));
+    a.starts_with(&b) || b.starts_with(&a)
+}
+
 /// A file's name without what differs between two people's copies: case, the way that accents and
 /// Hangul are composed, and extensions, however many.
 pub(crate) fn loose_name(written: &str) -> String {
     let mut name = written.rsplit(['/', '\\']).next().unwrap_or(written);
     while let Some((stem, extension)) = name.rsplit_once('.')
-        && (is_one_of(extension, &["txt", "xml"])
+        && (is_one_of(extension, &["txt", "xml", "json"])
             || gridsight_image::is_picture_name(name.as_ref()))
     {
         name = stem;

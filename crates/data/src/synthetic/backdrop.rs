@@ -12,7 +12,8 @@ use super::paint::{Color, fill, hsv, mix};
 
 /// A background whose clutter is about `scale` pixels large, like the objects set on it.
 pub(super) fn backdrop(size: ImageSize, scale: f32, rng: &mut ChaCha8Rng) -> Picture {
-    let (hue, light) = (rng.random_range(0.0..360.0), rng.random_range(0.25..0.88));
+    let hue = rng.random_range(0.0..360.0);
+    let light = rng.random_range(0.25..0.88);
     let muted = |rng: &mut ChaCha8Rng, contrast: f32| {
         let value: f32 = light + rng.random_range(-contrast..contrast);
         hsv(hue + rng.random_range(-60.0..60.0), rng.random_range(0.03..0.33), value.min(1.0))
@@ -20,7 +21,8 @@ pub(super) fn backdrop(size: ImageSize, scale: f32, rng: &mut ChaCha8Rng) -> Pic
     let mut picture = wash(size, 3.0 * scale, rng, |rng| muted(rng, 0.1));
 
     let Size { width, height } = size.into();
-    let (pebbles, speck) = ([5, 6, 24].map(Outline::regular), Outline::regular(10));
+    let pebbles = [5, 6, 24].map(Outline::regular);
+    let speck = Outline::regular(10);
     for _ in 0..(2.5 * width * height / (scale * scale)).ceil() as usize {
         // Threads and specks have the objects' strong colours, so colour alone is not an object.
         let strong = hsv(rng.random_range(0.0..360.0), rng.random_range(0.3..0.8), 0.85);
@@ -53,7 +55,8 @@ fn wash(
     let (across, down) = (locate(width).0 + 2, locate(height).0 + 2);
     let corners: Vec<Color> = (0..across * down).map(|_| color(rng)).collect();
     let columns: Vec<_> = (0..width).map(locate).collect();
-    let (mut grain, roughness) = (vec![0u8; width], rng.random_range(0.01..0.05));
+    let mut grain = vec![0u8; width];
+    let roughness = rng.random_range(0.01..0.05);
 
     let mut picture = Picture::filled(size, [0; 3]);
     for (row, pixels) in picture.bytes_mut().chunks_exact_mut(3 * width).enumerate() {

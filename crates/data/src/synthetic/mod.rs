@@ -18,8 +18,9 @@ mod outline;
 mod paint;
 
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use gridsight_files::Draft;
 use gridsight_geometry::{ImageSize, Size, Truth};
 use gridsight_image::Picture;
 use rand::{RngExt, SeedableRng};
@@ -110,12 +111,11 @@ impl Settings {
 
 /// A dataset that could not be generated.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 #[allow(missing_docs, reason = "the messages describe the variants")]
 pub enum Error {
     #[error("cannot generate pictures: {0}")]
     Settings(String),
-    #[error("{} is not empty; generate into a new folder", .0.display())]
-    Occupied(PathBuf),
     #[error(transparent)]
     Picture(#[from] gridsight_image::Error),
     #[error(transparent)]
@@ -166,12 +166,13 @@ pub fn scene(settings: &Settings, index: usize) -> Result<Scene, Error> {
 
 /// Writes a YOLO dataset into `folder`, which must be new or empty: `data.yaml`,
 /// `images/SPLIT/N.jpg` and `labels/SPLIT/N.txt`, where N is the [`scene`]'s index in six digits.
+/// The folder is filled only if all goes well.
 pub fn generate(folder: &Path, settings: &Settings) -> Result<(), Error> {
     settings.check()?;
-    if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-        return Err(Error::Occupied(folder.into()));
-    }
-    let (mut yaml, mut first) = (String::new(), 0);
+    let draft = Draft::folder(folder)?;
+    let folder = draft.path();
+    let mut yaml = String::new();
+    let mut first = 0;
     let splits = [("train", settings.train), ("val", settings.val), ("test", settings.test)];
     for (split, count) in splits.into_iter().filter(|&(_, count)| count > 0) {
         (first..first + count).into_par_iter().try_for_each(|index| -> Result<(), Error> {
@@ -186,7 +187,8 @@ pub fn generate(folder: &Path, settings: &Settings) -> Result<(), Error> {
         first += count;
     }
     yaml += &format!("names: [{}]\n", settings.class_names().join(", "));
-    Ok(gridsight_files::write(&folder.join("data.yaml"), yaml)?)
+    gridsight_files::write(&folder.join("data.yaml"), yaml)?;
+    Ok(draft.finish()?)
 }
 
 #[cfg(test)]
@@ -199,7 +201,8 @@ mod tests {
     use crate::{Dataset, OpenOptions};
 
     fn small() -> Settings {
-        let (size, object_size) = (ImageSize::new(64, 48), 20.0..=40.0);
+        let size = ImageSize::new(64, 48);
+        let object_size = 20.0..=40.0;
         Settings { train: 3, val: 0, test: 2, size, object_size, ..Settings::default() }
     }
 
@@ -245,7 +248,7 @@ mod tests {
                 assert!(Rect::from(read.bounds).iou(made.rect) > 0.9999);
             }
         }
-        assert!(matches!(generate(folder.path(), &small()), Err(Error::Occupied(_))));
+        assert!(generate(folder.path(), &small()).unwrap_err().to_string().contains("empty"));
     }
 
     #[test]

@@ -58,17 +58,20 @@ pub(super) fn paint(
     rng: &mut ChaCha8Rng,
 ) {
     let bounds: Rect = outline.bounds();
-    let (side, [middle_x, middle_y]) = (bounds.size().area().sqrt(), bounds.center());
+    let side = bounds.size().area().sqrt();
+    let [middle_x, middle_y] = bounds.center();
     for fall in [0.015, 0.03, 0.045] {
         fill(picture, &outline.moved([0.6 * fall * side, fall * side]), 0.14, |_| [0.0; 3]);
     }
 
     let hue = FAMILIES[shape_and_family(class_id).1].1 + rng.random_range(-HUE_SPREAD..HUE_SPREAD);
-    let (saturation, value) = (rng.random_range(0.62..0.95), rng.random_range(0.75..1.0));
+    let saturation = rng.random_range(0.62..0.95);
+    let value = rng.random_range(0.75..1.0);
     let lit = hsv(hue, saturation * 0.8, value);
     let shaded = hsv(hue, saturation, value * 0.72);
     let ink = if rng.random_bool(0.6) { [255.0; 3] } else { hsv(hue, 1.0, 0.3) };
-    let (pattern, strength) = (rng.random_range(0..4), rng.random_range(0.2..0.45));
+    let pattern = rng.random_range(0..4);
+    let strength = rng.random_range(0.2..0.45);
     let period = (side * rng.random_range(0.14..0.24)).max(4.0);
     let (sin, cos) = rng.random_range(0.0..TAU).sin_cos();
 

@@ -35,9 +35,11 @@ pub(super) fn fill(
     if bounds.is_empty() {
         return;
     }
-    let (left, width) = (bounds.x1 as usize, picture.size().width as usize);
+    let left = bounds.x1 as usize;
+    let width = picture.size().width as usize;
     let mut coverage = vec![0.0; bounds.x2.ceil() as usize - left];
-    let (mut edges, mut crossings) = (Vec::new(), Vec::new());
+    let mut edges = Vec::new();
+    let mut crossings = Vec::new();
     for row in bounds.y1 as usize..bounds.y2.ceil() as usize {
         let top = row as f32;
         edges_between(outline, top, top + 1.0, &mut edges);

@@ -82,11 +82,33 @@ fn file_names_from_other_computers_are_found() {
 fn faulty_files_name_their_line() {
     for (from, to, expected) in [
         ("\"category_id\": 1", "\"category_id\": 4", "set.json:2: \"categories\" lacks id 4"),
-        (", 20]", "]", "set.json:2: invalid length 3"),
+        (", 20]", "]", "set.json:2: annotations[0].bbox: invalid length 3"),
         ("\"cat\"}]}", "\"ca", "set.json:3: the JSON is cut off"),
     ] {
         let text = json("a.jpg").replace(from, to);
         let error = Folder::with(&[("set.json", &text), ("a.jpg", "")]).error("");
         assert!(error.contains(expected), "{error}");
     }
+}
+
+#[test]
+fn a_fault_in_a_file_of_one_line_names_its_field_and_annotation() {
+    let second =
+        r#"20]}, {"id": 77, "image_id": 1, "category_id": 1, "bbox": [1,1,5,5], "area": [25]}"#;
+    let text = json("a.jpg").replace("20]}", second).replace('\n', "");
+    let error = Folder::with(&[("set.json", &text), ("a.jpg", "")]).error("");
+    assert!(error.contains("annotations[1].area (id 77): invalid type: sequence"), "{error}");
+}
+
+#[test]
+fn an_annotation_without_a_box_has_that_of_its_polygons() {
+    let polygons = r#""segmentation": [[20, 10, 30, 10, 30, 20], [50, 25, 60.0, 25, 60, 30]]"#;
+    for bbox in ["", r#""bbox": [],"#, r#""bbox": null,"#, r#""bbox": [0, 0, 0, 0],"#] {
+        let text =
+            json("a.jpg").replace(r#""bbox": [20, 10, 40, 20]"#, &format!("{bbox}{polygons}"));
+        assert_eq!(boxes(&Folder::with(&[("set.json", &text), ("a.jpg", "")]).open("")), [CAT]);
+    }
+    let text =
+        json("a.jpg").replace(r#""bbox": [20, 10, 40, 20]"#, r#""segmentation": {"counts": "a"}"#);
+    assert!(Folder::with(&[("set.json", &text), ("a.jpg", "")]).error("").contains("no bbox"));
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use gridsight_data::Format;
+use gridsight_data::{Dataset, Format, ProblemKind};
 
 use crate::fixture::{CAT, Folder, boxes, json, problems, splits, xml};
 
@@ -77,4 +77,41 @@ fn what_a_format_cannot_hold_is_said() {
         let notes = folder.open(source).write(format, folder.path(word), || ()).unwrap();
         assert!(notes[0].contains(word) && notes[0].contains("1 box"), "{notes:?}");
     }
+}
+
+#[test]
+fn control_characters_in_class_names_make_no_new_classes() {
+    for odd in ["\\n", "\\r", "\\u0085", "\\u2028", "\\u0000"] {
+        let text = json("a.jpg").replace("\"cat\"", &format!("\"big{odd}cat\""));
+        let folder = Folder::with(&[("in/a.json", &text), ("in/a.jpg", "")]);
+        let source = folder.open("in");
+        assert_eq!(problems(&source), [(ProblemKind::ClassName, None)]);
+        for format in FORMATS {
+            source.write(format, folder.path(&format.to_string()), || ()).unwrap();
+            assert_eq!(folder.open(&format.to_string()).classes, ["big cat"], "{odd} {format}");
+        }
+    }
+}
+
+#[test]
+fn a_dataset_built_by_hand_is_refused_or_written_but_never_panics() {
+    let folder = Folder::with(&[("in/a.xml", &xml("cat")), ("in/a.jpg", "")]);
+    let splits = folder.open("in").splits;
+    for format in FORMATS {
+        let mut dataset = Dataset::new(Vec::new(), splits.clone());
+        let out = folder.path(&format.to_string());
+        assert!(dataset.write(format, &out, || ()).unwrap_err().to_string().contains("class 0"));
+        dataset.classes.push("two\nlines".into());
+        dataset.write(format, &out, || ()).unwrap();
+        assert_eq!(folder.open(&format.to_string()).classes, ["two lines"]);
+    }
+}
+
+#[test]
+fn a_failed_conversion_leaves_nothing_in_the_way_of_the_next() {
+    let folder = Folder::with(&[("in/a.xml", &xml("cat")), ("in/a.jpg", "")]);
+    let dataset = folder.open("in");
+    std::fs::rename(folder.path("in/a.jpg"), folder.path("in/away")).unwrap();
+    assert!(dataset.write(Format::Yolo, folder.path("out"), || ()).is_err());
+    assert_eq!(folder.path("").read_dir().unwrap().count(), 1);
 }

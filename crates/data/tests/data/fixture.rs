@@ -47,6 +47,12 @@ impl Folder {
     }
 
     #[track_caller]
+    pub(crate) fn inspect(&self, name: &str) -> Dataset {
+        let dataset = Dataset::inspect(self.path(name), &OpenOptions::default());
+        dataset.map_err(|error| error.to_string()).unwrap()
+    }
+
+    #[track_caller]
     pub(crate) fn error(&self, name: &str) -> String {
         self.try_open(name).unwrap_err().to_string()
     }
@@ -57,6 +63,13 @@ pub(crate) fn jpeg(seed: &str) -> Vec<u8> {
     let hash = seed.bytes().fold(7u32, |hash, byte| hash.wrapping_mul(7919) ^ u32::from(byte));
     let [red, green, blue, _] = hash.wrapping_mul(2_654_435_761).to_be_bytes();
     Picture::filled(SIZE, [red, green, blue]).to_jpeg().unwrap()
+}
+
+/// A JPEG that is stored at [`SIZE`], and whose EXIF says to show it in `orientation`.
+pub(crate) fn turned_jpeg(orientation: u8) -> Vec<u8> {
+    let exif = b"\xff\xe1\0\x22Exif\0\0MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0";
+    let plain = jpeg("a");
+    [&plain[..2], exif, &[orientation], &[0; 6], &plain[2..]].concat()
 }
 
 /// A VOC file with one box of `class`.
@@ -94,4 +107,9 @@ pub(crate) fn splits(dataset: &Dataset) -> String {
 
 pub(crate) fn problems(dataset: &Dataset) -> Vec<(ProblemKind, Option<u32>)> {
     dataset.problems.iter().map(|problem| (problem.kind, problem.line)).collect()
+}
+
+/// Each problem as it is shown, a line each.
+pub(crate) fn messages(dataset: &Dataset) -> String {
+    dataset.problems.iter().map(|problem| format!("{problem}\n")).collect()
 }

@@ -159,7 +159,7 @@ fn two_datasets_are_a_question_that_can_be_answered() {
         ["old (VOC)", "old (YOLO)", "new (VOC)"].iter().all(|it| error.contains(it)),
         "{error}"
     );
-    let options = OpenOptions { format: Some(Format::Voc), images: None };
+    let options = OpenOptions::default().with_format(Format::Voc);
     assert_eq!(boxes(&Dataset::open(folder.path(""), &options).unwrap()), ["dog 20 10 60 30", CAT]);
 }
 

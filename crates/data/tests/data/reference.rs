@@ -7,7 +7,8 @@ use crate::convert::FORMATS;
 use crate::fixture::{Folder, splits};
 
 fn open(name: &str, images: Option<&str>) -> Dataset {
-    let options = OpenOptions { images: images.map(reference), format: None };
+    let mut options = OpenOptions::default();
+    options.images = images.map(reference);
     Dataset::open(reference(name), &options).unwrap()
 }
 

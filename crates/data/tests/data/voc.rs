@@ -1,10 +1,10 @@
 //! VOC files and their layouts.
 
-use gridsight_data::ProblemKind::WrongSize;
+use gridsight_data::ProblemKind::{UnusedPicture, WrongSize};
 use gridsight_data::{Dataset, OpenOptions, check};
 use gridsight_geometry::ImageSize;
 
-use crate::fixture::{CAT, Folder, SIZE, boxes, jpeg, problems, splits, xml};
+use crate::fixture::{CAT, Folder, SIZE, boxes, jpeg, problems, splits, turned_jpeg, xml};
 
 #[test]
 fn untidy_files_give_their_objects_own_boxes() {
@@ -90,7 +90,7 @@ fn classes_that_differ_in_case_are_two() {
     let dataset = folder.open("");
     assert_eq!(boxes(&dataset), ["linnaeus 20 10 60 30", "Linnaeus 20 10 60 30"]);
     assert_eq!(splits(&dataset), "train 1, val 1");
-    assert!(dataset.notes[0].contains("left out 1 picture"));
+    assert_eq!(problems(&dataset), [(UnusedPicture, None)]);
 }
 
 #[test]
@@ -98,9 +98,7 @@ fn sizes_are_upright_unless_the_orientation_is_invalid() {
     let sized = "<annotation><size><width>80</width><height>40</height></size>";
     let folder = Folder::with(&[("a.xml", &xml("cat").replace("<annotation>", sized))]);
     let open_turned = |orientation: u8| {
-        let exif = b"\xff\xe1\0\x22Exif\0\0MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0";
-        let plain = jpeg("a");
-        folder.write("a.jpg", [&plain[..2], exif, &[orientation], &[0; 6], &plain[2..]].concat());
+        folder.write("a.jpg", turned_jpeg(orientation));
         folder.open("")
     };
     let turned = open_turned(6);

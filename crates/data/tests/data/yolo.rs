@@ -113,7 +113,7 @@ fn pictures_may_lie_apart() {
         ("camera/b.jpg", ""),
     ]);
     assert!(folder.error("set").contains("--images"));
-    let options = OpenOptions { images: Some(folder.path("camera")), format: None };
+    let options = OpenOptions::default().with_images(folder.path("camera"));
     assert_eq!(splits(&Dataset::open(folder.path("set"), &options).unwrap()), "train 1, val 1");
     assert_eq!(boxes(&Dataset::open(folder.path("found"), &options).unwrap()), [CAT]);
 }
@@ -136,4 +136,59 @@ fn training_pictures_never_stand_in_for_missing_ones_in_a_score() {
     }
     let dataset = Folder::with(&[train[0], train[1], ("labels/train/b.txt", ROW)]).open("");
     assert_eq!(dataset.scoring_split(None).unwrap().lost.len(), 1);
+}
+
+#[test]
+fn any_columns_after_a_box_are_passed_over_or_called_ambiguous() {
+    let dog = "dog 40 20 72 36";
+    let with = |first: &str, second: &str| {
+        labelled(&format!("0 0.5 0.5 0.5 0.5 {first}\n1 0.7 0.7 0.4 0.4 {second}\n"))
+    };
+    for (first, second) in [
+        ("0.91", "0.55"),
+        ("7", "12"),
+        ("0.91 1", "0.55 2"),
+        ("0.4 0.3 2 0.6 0.7 1", "0.6 0.8 2 0 0 0"),
+        ("0.4 0.3 1 0.6 0.7 1", "0.6 0.8 1 0 0 0"),
+        ("0.4 0.3 2 0.6 0.7 2 0.9", "0.6 0.8 2 0.8 0.6 2 0.8"),
+    ] {
+        let dataset = with(first, second).open("");
+        assert_eq!(boxes(&dataset), [CAT, dog], "{first}");
+        assert!(dataset.notes[0].contains("follows the box in 2 rows"), "{:?}", dataset.notes);
+    }
+    for (first, second) in [("0.4 0.3 0.6 0.7", "0.6 0.8 0.8 0.6"), ("0.9 0.1", "0.2 0.95")] {
+        let folder = with(first, second);
+        assert!(folder.error("").contains("a.txt:1: rows of"), "{first}");
+        folder.write("data.yaml", "train: images\nnames: [cat, dog]\ntask: detect");
+        assert_eq!(boxes(&folder.open("")), [CAT, dog]);
+    }
+    let folder = with("0.4 0.3 0.6 0.7", "0.6 0.8 0.8 0.6");
+    folder.write("data.yaml", "train: images\nnames: [cat, dog]\ntask: segment");
+    assert_eq!(boxes(&folder.open("")), ["cat 32 12 48 28", "dog 32 16 64 32"]);
+    // As polygons, these would have no area.
+    let on_a_line =
+        labelled("0 0.25 0.25 0.3 0.3 0.2 0.2 0.3 0.3\n1 0.7 0.7 0.4 0.4 0.6 0.6 0.8 0.8");
+    assert_eq!(boxes(&on_a_line.open("")), ["cat 8 4 32 16", dog]);
+}
+
+#[test]
+fn reading_rows_as_polygons_is_said() {
+    for (rows, expected) in [
+        ("0 0.25 0.25 0.75 0.25 0.75 0.75 0.25 0.75", CAT),
+        ("0 0.25 0.25 0.75 0.25 0.75 0.75 0.25 0.75 0.9", CAT),
+        ("0 0.4 0.4 0.6 0.4 0.6 0.6 0.4 0.6", "cat 32 16 48 24"),
+        ("0 0.3 0.3 0.5 0.2 0.7 0.3 0.6 0.6 0.4 0.6", "cat 24 8 56 24"),
+    ] {
+        let dataset = labelled(rows).open("");
+        assert_eq!(boxes(&dataset), [expected], "{rows}");
+        assert!(dataset.notes[0].contains("1 row as polygons"), "{rows}");
+    }
+}
+
+#[test]
+fn backslashes_in_double_quotes_are_named_as_the_cause() {
+    for path in [r"C:\Users\u\train", r"D:\pets\train", r"train\images", r"pets\train"] {
+        let error = described(&format!("train: \"{path}\"\nnames: [cat]")).error("pets");
+        assert!(error.contains("backslashes"), "{path}: {error}");
+    }
 }

@@ -1,0 +1,171 @@
+//! Finding a table's header, and what its columns mean.
+
+use csv::StringRecord;
+use gridsight_geometry::Xywh;
+
+use crate::reading::shapes::{from_center, from_corners};
+
+/// How many lines of titles may come before the header.
+const MOST_TITLE_LINES: usize = 30;
+
+// Column names in lower case and without punctuation. Of two in one table, the earlier wins.
+const PICTURE: &[&str] = &[
+    "imagepath",
+    "filepath",
+    "imgpath",
+    "filename",
+    "imagefilename",
+    "imagefile",
+    "imagename",
+    "imgname",
+    "fname",
+    "file",
+    "image",
+    "img",
+    "picture",
+    "path",
+    "imageid",
+    "imgid",
+    "frame",
+];
+const CLASS: &[&str] = &[
+    "classname",
+    "labelname",
+    "categoryname",
+    "class",
+    "label",
+    "category",
+    "name",
+    "object",
+    "labels",
+    "classid",
+    "labelid",
+    "categoryid",
+];
+const LEFT: &[&str] = &["xmin", "minx", "x1", "left", "xtl", "bboxx", "bboxleft"];
+const TOP: &[&str] = &["ymin", "miny", "y1", "top", "ytl", "bboxy", "bboxtop"];
+const RIGHT: &[&str] = &["xmax", "maxx", "x2", "right", "xbr"];
+const BOTTOM: &[&str] = &["ymax", "maxy", "y2", "bottom", "ybr"];
+const CENTER_X: &[&str] = &["cx", "xc", "xcenter", "centerx", "xcentre", "centrex"];
+const CENTER_Y: &[&str] = &["cy", "yc", "ycenter", "centery", "ycentre", "centrey"];
+const BOX_WIDTH: &[&str] = &["bboxwidth", "boxwidth", "bboxw", "w", "width"];
+const BOX_HEIGHT: &[&str] = &["bboxheight", "boxheight", "bboxh", "h", "height"];
+const PICTURE_WIDTH: &[&str] = &["imagewidth", "imgwidth", "imgw", "width"];
+const PICTURE_HEIGHT: &[&str] = &["imageheight", "imgheight", "imgh", "height"];
+
+/// A table's header, and the text below it.
+pub(super) struct Header<'a> {
+    pub(super) names: StringRecord,
+    pub(super) line: u32,
+    pub(super) separator: u8,
+    body: &'a str,
+}
+
+/// The first line of `text` that has a column for a picture and one for a box's position.
+pub(super) fn find_header(text: &str) -> Option<Header<'_>> {
+    let mut end = 0;
+    for (line, row) in (1..).zip(text.split_inclusive('\n')).take(MOST_TITLE_LINES) {
+        end += row.len();
+        for separator in
+            [b',', b';', b'\t', b'|'].into_iter().filter(|it| row.as_bytes().contains(it))
+        {
+            let Some((_, names)) = rows(row, separator, line).next() else { continue };
+            let has = |wanted: &[&str]| names.iter().any(|name| wanted.contains(&&*plain(name)));
+            if has(PICTURE) && (has(LEFT) || has(CENTER_X) || has(&["x"])) {
+                return Some(Header { names, line, separator, body: &text[end..] });
+            }
+        }
+    }
+    None
+}
+
+impl Header<'_> {
+    /// The rows below the header, each with its line.
+    pub(super) fn rows(&self) -> impl Iterator<Item = (u32, StringRecord)> {
+        rows(self.body, self.separator, self.line + 1)
+    }
+}
+
+fn rows(text: &str, separator: u8, first_line: u32) -> impl Iterator<Item = (u32, StringRecord)> {
+    let mut builder = csv::ReaderBuilder::new();
+    builder.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
+    // Text in memory, in rows of any length, cannot fail to be read.
+    builder.from_reader(text.as_bytes()).into_records().flatten().map(move |row| {
+        let (byte, line) =
+            row.position().map_or((0, 1), |at| (at.byte() as usize, at.line() as u32));
+        // A row's position is that of any blank lines before it.
+        let blank_lines = text.as_bytes()[byte..].iter().take_while(|&&it| it == b'\n').count();
+        (first_line + line - 1 + blank_lines as u32, row)
+    })
+}
+
+/// `X Min (px)` is `xmin`.
+fn plain(name: &str) -> String {
+    let name = name.split(['(', '[']).next().unwrap_or(name);
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// Which column holds what.
+pub(super) struct Columns {
+    pub(super) picture: usize,
+    pub(super) class: usize,
+    /// The four values that `to_box` takes.
+    pub(super) box_values: [usize; 4],
+    pub(super) to_box: fn([f64; 4]) -> Xywh,
+    pub(super) picture_width: Option<usize>,
+    pub(super) picture_height: Option<usize>,
+    pub(super) split: Option<usize>,
+    pub(super) difficult: Option<usize>,
+    /// In degrees.
+    pub(super) rotation: Option<usize>,
+    /// In units that are not known.
+    pub(super) angle: Option<usize>,
+}
+
+impl Columns {
+    pub(super) fn of(header: &StringRecord) -> Result<Self, String> {
+        let names: Vec<_> = header.iter().map(plain).collect();
+        let find =
+            |wanted: &[&str]| wanted.iter().find_map(|it| names.iter().position(|name| name == it));
+        let find_four = |[a, b, c, d]: [&[&str]; 4]| Some([find(a)?, find(b)?, find(c)?, find(d)?]);
+        if find(&["x3", "x0"]).is_some() {
+            return Err("columns such as x0 or x3 leave the corners in doubt; give xmin, ymin, xmax and ymax".into());
+        }
+        let (box_values, to_box): (_, fn([f64; 4]) -> Xywh) = if let Some(values) =
+            find_four([LEFT, TOP, RIGHT, BOTTOM])
+        {
+            (values, from_corners)
+        } else if let Some(values) = find_four([LEFT, TOP, BOX_WIDTH, BOX_HEIGHT]) {
+            (values, Xywh::from)
+        } else if let Some(values) = find_four([CENTER_X, CENTER_Y, BOX_WIDTH, BOX_HEIGHT]) {
+            (values, from_center)
+        } else if find_four([&["x"], &["y"], BOX_WIDTH, BOX_HEIGHT]).is_some() {
+            return Err(
+                "x and y may be a box's corner or its centre; call them left and top, or cx and cy"
+                    .into(),
+            );
+        } else {
+            return Err("the header needs xmin, ymin, xmax and ymax; or left and top, or cx and cy, with width and height".into());
+        };
+        let picture = find(PICTURE).ok_or("the header has no column called filename")?;
+        let class = find(CLASS).ok_or("the header has no column called class or label")?;
+        for column in box_values.into_iter().chain([picture, class]) {
+            if names.iter().filter(|name| **name == names[column]).count() > 1 {
+                return Err(format!("two columns are called {}", &header[column]));
+            }
+        }
+        let find_unused = |wanted| find(wanted).filter(|column| !box_values.contains(column));
+        Ok(Self {
+            picture,
+            class,
+            box_values,
+            to_box,
+            picture_width: find_unused(PICTURE_WIDTH),
+            picture_height: find_unused(PICTURE_HEIGHT),
+            split: find(&["split", "subset"]),
+            difficult: find(&["difficult"]),
+            rotation: find(&["rotation"]),
+            angle: find(&["angle", "theta"]),
+        })
+    }
+}

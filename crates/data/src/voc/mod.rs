@@ -1,5 +1,0 @@
-//! PASCAL VOC's XML labels.
-
-pub(crate) mod read;
-pub(crate) mod write;
-pub(crate) mod xml;
