@@ -5,10 +5,26 @@ use std::sync::OnceLock;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gridsight::fetch::{Pretrained, Progress};
-use gridsight::model::Model;
-use gridsight::{Detector, Device, Engine, ImageSize, ModelOptions, Precision, Runtime};
+use gridsight::geometry::Alignment;
+use gridsight::model::{Model, ModelKind};
+use gridsight::onnx::{ColorOrder, PixelScale};
+use gridsight::{
+    Detector, Device, Engine, Fit, ImageSize, Loaded, ModelOptions, Precision, Runtime,
+};
 
 use crate::progress::{self, note};
+
+type Choices<T> = &'static [(&'static str, T)];
+
+pub(crate) const FITS: Choices<Fit> = &[
+    ("stretch", Fit::Stretch),
+    ("letterbox", Fit::Letterbox(Alignment::Center)),
+    ("top-left", Fit::Letterbox(Alignment::TopLeft)),
+];
+pub(crate) const COLORS: Choices<ColorOrder> =
+    &[("rgb", ColorOrder::Rgb), ("bgr", ColorOrder::Bgr)];
+pub(crate) const SCALES: Choices<PixelScale> =
+    &[("0-1", PixelScale::Unit), ("0-255", PixelScale::Byte), ("imagenet", PixelScale::ImageNet)];
 
 #[derive(clap::Args)]
 pub(crate) struct ModelArgs {
@@ -18,12 +34,24 @@ pub(crate) struct ModelArgs {
     /// A cfg's weights [default: the .weights file of the same name]
     #[arg(long, value_name = "FILE", help_heading = "Model")]
     weights: Option<PathBuf>,
-    /// A cfg's class names [default: the .names file beside it]
+    /// Class names, one to a line [default: the .names file beside a cfg, or an ONNX file's own]
     #[arg(long, value_name = "FILE", help_heading = "Model")]
     names: Option<PathBuf>,
     /// The network's input size [default: the model's own]
     #[arg(long, value_name = "N|WxH", help_heading = "Model")]
     size: Option<ImageSize>,
+    /// How pictures are fitted to the input [default: the model's own way]
+    #[arg(long, value_parser = choice(FITS), help_heading = "Model")]
+    fit: Option<Fit>,
+    /// The byte that pads a picture which keeps its shape [default: the model's own]
+    #[arg(long, value_name = "0-255", help_heading = "Model")]
+    padding: Option<u8>,
+    /// The order of the colours that an ONNX file takes [default: its family's]
+    #[arg(long, value_parser = choice(COLORS), help_heading = "Model")]
+    colors: Option<ColorOrder>,
+    /// The numbers that an ONNX file takes [default: its family's]
+    #[arg(long, value_parser = choice(SCALES), help_heading = "Model")]
+    scale: Option<PixelScale>,
     #[arg(skip)]
     resolved: OnceLock<PathBuf>,
 }
@@ -38,12 +66,42 @@ impl ModelArgs {
         Ok(self.resolved.get_or_init(|| path))
     }
 
+    /// Every file that the model may be read from, which no output may replace.
+    pub(crate) fn files(&self) -> anyhow::Result<Vec<PathBuf>> {
+        let path = self.path()?;
+        let mut files = vec![path.to_owned()];
+        files.extend(self.names.clone());
+        if ModelKind::of(path)? == ModelKind::Darknet {
+            files.push(self.weights.clone().unwrap_or_else(|| path.with_extension("weights")));
+            files.push(path.with_extension("names"));
+        }
+        Ok(files)
+    }
+
     pub(crate) fn options(&self) -> ModelOptions {
-        ModelOptions { weights: self.weights.clone(), names: self.names.clone(), size: self.size }
+        let Self { size, fit, padding, colors, scale, .. } = *self;
+        ModelOptions {
+            weights: self.weights.clone(),
+            names: self.names.clone(),
+            size,
+            fit,
+            padding,
+            colors,
+            scale,
+        }
     }
 
     pub(crate) fn load(&self) -> anyhow::Result<Model> {
-        Ok(gridsight::load_model(self.path()?, &self.options())?)
+        Ok(self.loaded()?.model)
+    }
+
+    /// Reads the model, and tells the user what was assumed.
+    pub(crate) fn loaded(&self) -> anyhow::Result<Loaded> {
+        let loaded = gridsight::load(self.path()?, &self.options())?;
+        for text in &loaded.notes {
+            note(format_args!("note: {text}"));
+        }
+        Ok(loaded)
     }
 
     pub(crate) fn detector(&self, runtime: &RuntimeArgs) -> anyhow::Result<Detector> {
@@ -101,6 +159,18 @@ impl RuntimeArgs {
         let HardwareArgs { device, precision } = self.hardware;
         Runtime { backend: self.backend, device, precision }
     }
+}
+
+/// Parses one of `choices`, and lists them in help and completions.
+fn choice<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {
+    let named = move |word: String| choices.iter().find(|(name, _)| *name == word).map(|it| it.1);
+    PossibleValuesParser::new(choices.iter().map(|(name, _)| name))
+        .try_map(move |word| named(word).ok_or("no such choice"))
+}
+
+/// What a flag calls `value`.
+pub(crate) fn word_for<T: PartialEq>(choices: Choices<T>, value: T) -> &'static str {
+    choices.iter().find(|(_, choice)| *choice == value).map_or("", |(name, _)| name)
 }
 
 /// Parses `--precision`, and lists its values in help and completions.

@@ -64,7 +64,7 @@ pub(crate) fn sections(text: &str) -> Result<Vec<Section>, Error> {
 }
 
 /// The lines of `text`, whichever way they end.
-pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
+fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'))
 }
 

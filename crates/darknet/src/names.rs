@@ -2,20 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gridsight_model::limits;
-
-use crate::{Error, cfg};
-
-/// The names in `path`, which must be `count`.
-pub(crate) fn read(path: &Path, count: usize) -> Result<Vec<String>, Error> {
-    let text = gridsight_files::read_text(path, limits::TEXT_BYTES)?;
-    let names: Vec<&str> = cfg::lines(&text).map(str::trim).filter(|n| !n.is_empty()).collect();
-    if names.len() != count {
-        let error = gridsight_model::Error::ClassCount { expected: count, found: names.len() };
-        return Err(Error::from(error).in_file(path));
-    }
-    Ok(names.into_iter().map(String::from).collect())
-}
+use gridsight_model::read_class_names;
 
 /// The file that names the `count` classes of `cfg` by default: the `.names` of the cfg's own name,
 /// whatever it holds, or else the one beside it that has `count`. Files that disagree are no answer.
@@ -29,7 +16,7 @@ pub fn find_names(cfg: &Path, count: usize) -> Option<PathBuf> {
         path.extension().is_some_and(|end| end.eq_ignore_ascii_case("names")) && path.is_file()
     };
     let paths = folder.read_dir().ok()?.flatten().map(|entry| entry.path()).filter(is_names);
-    let mut fitting = paths.filter_map(|path| Some((read(&path, count).ok()?, path)));
+    let mut fitting = paths.filter_map(|path| Some((read_class_names(&path, count).ok()?, path)));
     let (names, path) = fitting.next()?;
     fitting.all(|(other, _)| other == names).then_some(path)
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use gridsight_model::{Model, NodeId, Role, Spec, Weights, limits};
+use gridsight_model::{Model, NodeId, Role, Spec, Weights, limits, read_class_names};
 
 use crate::import::Constant;
 use crate::weights::{self, Stored};
@@ -70,7 +70,7 @@ impl Network {
         let mut network = parse_cfg(&text).map_err(|error| error.in_file(cfg))?;
         let count = network.spec.classes.len();
         if let Some(path) = names.map(PathBuf::from).or_else(|| names::find_names(cfg, count)) {
-            network.spec.classes = names::read(&path, count)?;
+            network.spec.classes = read_class_names(&path, count)?;
         }
         Ok(network)
     }

@@ -137,8 +137,9 @@ impl Head {
             BoxCoding::Offsets => offsets,
             BoxCoding::Distances { bins } => {
                 let Rect { x1, y1, x2, y2 } = rect;
+                let [left, top, right, bottom] = self.origins(grid, slot);
                 let distances =
-                    [0.5 - across(x1), 0.5 - down(y1), across(x2) - 0.5, down(y2) - 0.5];
+                    [left - across(x1), top - down(y1), across(x2) - right, down(y2) - bottom];
                 return match bins {
                     0 | 1 => distances,
                     _ => distances.map(|distance| distance.clamp(0.0, (bins - 1) as f32)),
@@ -163,12 +164,8 @@ impl Head {
         let y_at = |offset: f32| at(slot.row, offset) * cell.height;
         if let BoxCoding::Distances { .. } = coding {
             let [left, top, right, bottom] = location;
-            return Rect::new(
-                x_at(0.5 - left),
-                y_at(0.5 - top),
-                x_at(0.5 + right),
-                y_at(0.5 + bottom),
-            );
+            let [x1, y1, x2, y2] = self.origins(grid, slot);
+            return Rect::new(x_at(x1 - left), y_at(y1 - top), x_at(x2 + right), y_at(y2 + bottom));
         }
         let [x, y, tw, th] = location;
         let prior = self.prior(grid, slot);

@@ -112,17 +112,9 @@ impl Decoder<'_> {
                     }
                 }
             }
-            ClassActivation::Softmax => {
-                let top = outputs.fold(f32::MIN, |top, &output| top.max(output));
-                let powers = outputs.iter().map(|output| (output - top).exp());
-                let total: f32 = powers.clone().sum();
-                for (id, power) in powers.enumerate() {
-                    offer(id, power / total);
-                }
-            }
-            ClassActivation::Identity => {
-                for (id, &output) in outputs.iter().enumerate() {
-                    offer(id, output);
+            ClassActivation::Softmax | ClassActivation::Identity => {
+                for (id, probability) in predictions.class_probabilities(slot).enumerate() {
+                    offer(id, probability);
                 }
             }
         }

@@ -3,7 +3,7 @@
 use gridsight_geometry::{ImageSize, Size};
 use serde::{Deserialize, Serialize};
 
-use crate::{Grid, Slot};
+use crate::{Grid, RoundedConstants, Slot};
 
 /// The meaning of one network output. A YOLO version is a choice of these parts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -38,6 +38,9 @@ pub enum Layout {
         objectness: bool,
         /// Whether it was trained to give one box for each object, and so needs no NMS.
         one_to_one: bool,
+        /// An imported file's own constants, where they are not the exact ones.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        rounded: Option<Box<RoundedConstants>>,
     },
     /// YOLOv1. A `[channels, 1, 1]` vector of three blocks over row-major cells:
     /// `[cell][class]`, `[cell][box]` confidences, and `[cell][box][x, y, w, h]`. A cell's boxes
@@ -128,7 +131,12 @@ impl Head {
     pub fn distances(stride: u32, bins: usize, classes: usize) -> Self {
         Self {
             classes,
-            layout: Layout::AnchorFree { stride, objectness: false, one_to_one: false },
+            layout: Layout::AnchorFree {
+                stride,
+                objectness: false,
+                one_to_one: false,
+                rounded: None,
+            },
             coding: BoxCoding::Distances { bins },
             class_activation: ClassActivation::Sigmoid,
         }
@@ -138,7 +146,12 @@ impl Head {
     pub fn yolox(stride: u32, classes: usize) -> Self {
         Self {
             classes,
-            layout: Layout::AnchorFree { stride, objectness: true, one_to_one: false },
+            layout: Layout::AnchorFree {
+                stride,
+                objectness: true,
+                one_to_one: false,
+                rounded: None,
+            },
             coding: BoxCoding::Offsets,
             class_activation: ClassActivation::Sigmoid,
         }

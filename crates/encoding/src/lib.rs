@@ -11,6 +11,7 @@ mod head;
 mod labels;
 mod level;
 mod predictions;
+mod rounding;
 
 pub use anchors::{AnchorFit, fit_anchors};
 pub use assign::{Assignment, Lost, Positive, Targets, assign};
@@ -23,6 +24,7 @@ pub use head::{BoxCoding, ClassActivation, Field, Head, Layout};
 pub use labels::{Labels, unpad};
 pub use level::Level;
 pub use predictions::Predictions;
+pub use rounding::RoundedConstants;
 
 /// Runs the examples of the manual's page on the methods.
 #[cfg(doctest)]

@@ -7,7 +7,7 @@ use ndarray::{Array3, ArrayView1, ArrayView3, Axis};
 
 use crate::coding::sigmoid;
 use crate::error::check_shape;
-use crate::{BoxCoding, Error, Field, Grid, Head, Layout, Slot};
+use crate::{BoxCoding, ClassActivation, Error, Field, Grid, Head, Layout, Slot};
 
 /// One head's raw output for one image.
 #[derive(Debug, Clone, Copy)]
@@ -68,18 +68,27 @@ impl<'a> Predictions<'a> {
     /// If the slot lies outside the output.
     #[inline]
     pub fn location(&self, slot: Slot) -> [f32; 4] {
-        match self.head.coding {
-            BoxCoding::Distances { bins: bins @ 2.. } => {
-                from_fn(|edge| mean_bin(self.run(slot, Field::Box(edge * bins), bins)))
-            }
-            coding => coding.location(from_fn(|index| self.get(slot, Field::Box(index)))),
-        }
+        let output = |index| self.get(slot, Field::Box(index));
+        let BoxCoding::Distances { bins } = self.head.coding else {
+            return self.head.coding.location(from_fn(output));
+        };
+        let values = self.head.rounded_constants(self.grid).map(|constants| &constants.bins);
+        from_fn(|edge| match bins {
+            1 => output(edge) * values.map_or(1.0, |values| values[0]),
+            _ => softmax_mean(self.run(slot, Field::Box(edge * bins), bins), |bin| {
+                values.map_or(bin as f32, |values| values[bin])
+            }),
+        })
     }
 
     /// The factor that all of a slot's scores share: 1 for a head without objectness, and NaN if
     /// the output is not finite.
+    ///
+    /// # Panics
+    ///
+    /// If the slot lies outside the output.
     #[inline]
-    pub(crate) fn objectness(&self, slot: Slot) -> f32 {
+    pub fn objectness(&self, slot: Slot) -> f32 {
         let raw = || self.get(slot, Field::Objectness);
         match self.head.layout {
             Layout::AnchorFree { objectness: false, .. } => 1.0,
@@ -87,6 +96,28 @@ impl<'a> Predictions<'a> {
             Layout::Anchored { .. } | Layout::AnchorFree { .. } => sigmoid(raw()),
             Layout::Cellwise { .. } => raw(),
         }
+    }
+
+    /// Each class's probability at a slot. Times its objectness, these are the slot's scores.
+    ///
+    /// # Panics
+    ///
+    /// If the slot lies outside the output.
+    pub fn class_probabilities(&self, slot: Slot) -> impl Iterator<Item = f32> + Clone + use<'a> {
+        let outputs = self.class_outputs(slot);
+        let activation = self.head.class_activation;
+        let (top, total) = match activation {
+            ClassActivation::Softmax => {
+                let top = outputs.fold(f32::MIN, |top, &output| top.max(output));
+                (top, outputs.iter().map(|output| (output - top).exp()).sum())
+            }
+            ClassActivation::Sigmoid | ClassActivation::Identity => (0.0, 1.0),
+        };
+        outputs.into_iter().map(move |&output| match activation {
+            ClassActivation::Sigmoid => sigmoid(output),
+            ClassActivation::Softmax => (output - top).exp() / total,
+            ClassActivation::Identity => output,
+        })
     }
 
     #[inline]
@@ -147,15 +178,15 @@ impl<'a> Predictions<'a> {
     }
 }
 
-/// The mean index under the softmax of `logits`.
-fn mean_bin(logits: ArrayView1<'_, f32>) -> f32 {
+/// The mean of the bins' values under the softmax of `logits`.
+fn softmax_mean(logits: ArrayView1<'_, f32>, value: impl Fn(usize) -> f32) -> f32 {
     let top = logits.fold(f32::MIN, |top, &logit| top.max(logit));
     let mut total = 0.0;
     let mut weighted = 0.0;
     for (bin, logit) in logits.iter().enumerate() {
         let power = (logit - top).exp();
         total += power;
-        weighted += power * bin as f32;
+        weighted += power * value(bin);
     }
     weighted / total
 }

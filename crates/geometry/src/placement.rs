@@ -26,6 +26,14 @@ pub enum ResizeMode {
 }
 
 impl ResizeMode {
+    /// The mode that pads with `value`: [`Self::Letterbox`] where that says the same.
+    pub fn padded(value: u8, alignment: Alignment) -> Self {
+        match (value, alignment) {
+            (DEFAULT_PADDING, Alignment::Center) => Self::Letterbox,
+            _ => Self::Padded { value, alignment },
+        }
+    }
+
     /// Every byte of an input that no picture covers.
     pub fn padding(self) -> u8 {
         match self {

@@ -12,6 +12,8 @@ pub enum Error {
     #[error(transparent)]
     Darknet(#[from] gridsight_darknet::Error),
     #[error(transparent)]
+    Onnx(#[from] gridsight_onnx::Error),
+    #[error(transparent)]
     Detect(#[from] gridsight_detect::Error),
     #[error(transparent)]
     Image(#[from] gridsight_image::Error),
@@ -34,12 +36,10 @@ pub enum Error {
     #[cfg(feature = "torch")]
     #[error(transparent)]
     Torch(#[from] gridsight_torch::Error),
-    #[error("{} holds its own weights and class names; only a Darknet .cfg takes others", .0.display())]
-    NotDarknet(PathBuf),
-    #[error("{} holds weights but no network; give the .cfg that they belong to", .0.display())]
-    WeightsAlone(PathBuf),
-    #[error("{} is not a model that gridsight runs; give a .safetensors model or a Darknet .cfg", .0.display())]
-    Foreign(PathBuf),
+    #[error("the {option} option does not apply to {}; it goes with {kinds}", path.display())]
+    InapplicableOption { option: &'static str, path: PathBuf, kinds: &'static str },
+    #[error("{} is no model's file; give a .safetensors, .onnx or Darknet .cfg file", .0.display())]
+    NoWeights(PathBuf),
     #[error(
         "{0} needs libtorch, and this program was built without it; use the build from \
          `cargo xtask install`, or the `torch` feature"

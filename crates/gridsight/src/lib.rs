@@ -7,7 +7,7 @@ mod pretrained;
 mod runtime;
 
 pub use error::Error;
-pub use open::{ModelOptions, load_model, load_spec, open, open_with};
+pub use open::{Fit, Loaded, ModelOptions, load, load_model, load_spec, open, open_with};
 #[cfg(feature = "pretrained")]
 pub use pretrained::open_pretrained;
 pub use runtime::{Engine, Runtime};

@@ -3,6 +3,7 @@
 mod activation;
 mod architecture;
 mod builder;
+mod classes;
 mod error;
 mod file;
 mod graph;
@@ -26,6 +27,7 @@ mod weights;
 pub use activation::Activation;
 pub use architecture::{Architecture, Pretrained};
 pub use builder::Builder;
+pub use classes::{COCO_CLASSES, numbered_classes, read_class_names};
 pub use error::Error;
 pub use file::Extras;
 pub use graph::{Graph, Node, NodeId, Norm, Output};

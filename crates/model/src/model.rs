@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gridsight_geometry::ImageSize;
+use gridsight_geometry::{ImageSize, ResizeMode};
 use ndarray::ArrayD;
 
 use crate::{Error, Graph, Node, Parameter, Role, Spec, Weights};
@@ -84,6 +84,12 @@ impl Model {
     /// The model with this [origin](Self::origin).
     pub fn with_origin(self, origin: BTreeMap<String, String>) -> Self {
         Self { origin, ..self }
+    }
+
+    /// The same model, with pictures fitted to its input another way.
+    pub fn with_resize(mut self, resize: ResizeMode) -> Self {
+        self.spec.resize = resize;
+        self
     }
 
     /// Gives up the spec and the weights, so that tensors can be taken without a copy.

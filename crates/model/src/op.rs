@@ -92,6 +92,11 @@ pub enum Op {
 }
 
 impl Op {
+    /// The `mean` of an input that is normalised as ImageNet's classifiers expect.
+    pub const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
+    /// The `std` of such an input.
+    pub const IMAGENET_STD: [f32; 3] = [0.229, 0.224, 0.225];
+
     /// The fewest and the most inputs that it reads.
     pub(crate) fn arity(&self) -> (usize, usize) {
         match self {

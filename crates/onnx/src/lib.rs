@@ -2,11 +2,12 @@
 
 mod error;
 mod export;
-#[allow(dead_code)]
+mod import;
+pub mod limits;
 mod metadata;
-#[allow(dead_code)]
 mod proto;
 mod windows;
 
 pub use error::Error;
 pub use export::{Outputs, encode, export};
+pub use import::{ColorOrder, Conventions, Family, Import, Options, PixelScale, from_bytes, open};

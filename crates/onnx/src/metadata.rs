@@ -64,10 +64,10 @@ impl Own {
                 serde_json::from_str(preprocessing)?;
             let value = padding.unwrap_or(DEFAULT_PADDING);
             let alignment = alignment.unwrap_or(Alignment::Center);
-            let is_plain = (value, alignment) == (DEFAULT_PADDING, Alignment::Center);
+            let is_padded = resize != ResizeMode::Stretch;
             serde_json::Result::Ok(Self {
                 classes: serde_json::from_str(classes)?,
-                resize: if is_plain { resize } else { ResizeMode::Padded { value, alignment } },
+                resize: if is_padded { ResizeMode::padded(value, alignment) } else { resize },
                 overlap: serde_json::from_str(overlap)?,
                 heads: serde_json::from_str(heads)?,
             })

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use gridsight::darknet::Export;
+use gridsight::files::Protected;
 use gridsight::onnx::{self, Outputs};
 
 use crate::Usage;
@@ -23,6 +24,9 @@ pub(crate) struct Args {
     /// Leave box decoding out of an ONNX file, whose outputs are then the raw heads
     #[arg(long)]
     raw: bool,
+    /// Give an ONNX file the output and metadata that tools made for Ultralytics' files expect
+    #[arg(long, conflicts_with = "raw")]
+    layout: Option<Layout>,
     /// Replace files that are already there
     #[arg(long)]
     overwrite: bool,
@@ -33,6 +37,11 @@ enum Format {
     Onnx,
     Darknet,
     Safetensors,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Layout {
+    Ultralytics,
 }
 
 impl Format {
@@ -63,8 +72,13 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         (Some(format), _) | (None, Some(format)) => format,
         (None, None) => return usage("say which format with --to onnx, darknet or safetensors"),
     };
-    if args.raw && format != Format::Onnx {
-        return usage("--raw goes only with --to onnx");
+    let outputs = match args.layout {
+        Some(Layout::Ultralytics) => Outputs::Ultralytics,
+        None if args.raw => Outputs::Raw,
+        None => Outputs::Decoded,
+    };
+    if outputs != Outputs::Decoded && format != Format::Onnx {
+        return usage("--raw and --layout go only with --to onnx");
     }
     let beside = args.model.model.with_extension(format.extension());
     let out = match args.out {
@@ -81,6 +95,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         Format::Onnx | Format::Safetensors => vec![out.clone()],
     };
     let model = args.model.load()?;
+    let inputs = Protected::new(args.model.files()?);
+    for path in &paths {
+        inputs.check(path)?;
+    }
     if let Some(taken) = paths.iter().find(|path| path.exists() && !args.overwrite) {
         anyhow::bail!(
             "{} is already there; choose another --out, or pass --overwrite",
@@ -88,9 +106,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         );
     }
     match format {
-        Format::Onnx => {
-            onnx::export(&model, &out, if args.raw { Outputs::Raw } else { Outputs::Decoded })?
-        }
+        Format::Onnx => onnx::export(&model, &out, outputs)?,
         Format::Darknet => Export::new(&model)?.replace(&out)?,
         Format::Safetensors => model.save(&out)?,
     }

@@ -2,19 +2,20 @@
 
 use std::io::{self, Write};
 
-use gridsight::encoding::{BoxCoding, Head};
+use gridsight::Fit;
+use gridsight::encoding::{BoxCoding, Grid, Head};
 use gridsight::geometry::{Overlap, ResizeMode};
-use gridsight::model::{Activation, Architecture, Op, Spec};
+use gridsight::model::{Activation, Architecture, ModelKind, Op, Spec, numbered_classes};
+use gridsight::onnx::Conventions;
 use serde::Serialize;
 
-use crate::Usage;
-use crate::model_args::ModelArgs;
+use crate::model_args::{COLORS, FITS, ModelArgs, SCALES, word_for};
 use crate::progress::printable;
 
 /// Show a model's layers, shapes, parameters and FLOPs
 #[derive(clap::Args)]
 #[command(mut_arg("model", |model| model.value_name("MODEL|NAME").help(
-    "A .safetensors model, a Darknet .cfg, an architecture's .toml, or a built-in architecture"
+    "A model's file or name, an architecture's .toml, or a built-in architecture"
 )))]
 #[command(after_help = format!("Built-in architectures: {}", Architecture::names().join(", ")))]
 pub(crate) struct Args {
@@ -37,11 +38,26 @@ struct Summary<'a> {
     width: u32,
     height: u32,
     stride: u32,
-    resize: ResizeMode,
+    /// As `--fit` calls it.
+    resize: &'static str,
+    /// Absent where pictures are stretched.
+    padding: Option<u8>,
+    /// How an ONNX file takes its pictures.
+    #[serde(flatten)]
+    file: Option<FileInput>,
+    /// Whether boxes need suppression.
+    nms: bool,
     overlap: Overlap,
     classes: &'a [String],
     heads: Vec<HeadRow<'a>>,
     layers: Vec<LayerRow<'a>>,
+}
+
+#[derive(Serialize)]
+struct FileInput {
+    family: String,
+    colors: &'static str,
+    scale: &'static str,
 }
 
 #[derive(Serialize)]
@@ -67,12 +83,11 @@ struct LayerRow<'a> {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
-    let mut spec = open(&args.model)?;
+    let (mut spec, conventions) = open(&args.model)?;
     if let Some(count) = args.classes {
-        let numbers = (0..count.get()).map(|id| id.to_string()).collect();
-        spec = spec.reheaded(numbers, spec.input, None)?;
+        spec = spec.reheaded(numbered_classes(count.get().into()), spec.input, None)?;
     }
-    let summary = Summary::of(&spec)?;
+    let summary = Summary::of(&spec, conventions)?;
     let mut out = io::BufWriter::new(io::stdout().lock());
     if args.json {
         serde_json::to_writer(&mut out, &summary)?;
@@ -84,21 +99,23 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     Ok(out.flush()?)
 }
 
-fn open(args: &ModelArgs) -> anyhow::Result<Spec> {
+fn open(args: &ModelArgs) -> anyhow::Result<(Spec, Option<Conventions>)> {
     let path = args.path()?;
     let options = args.options();
-    let Some(architecture) = Architecture::find(path)? else {
-        return Ok(gridsight::load_spec(path, &options)?);
-    };
-    if options.weights.is_some() || options.names.is_some() {
-        return Err(Usage("--weights and --names go only with a Darknet .cfg".into()).into());
+    if options.kind_of(path)? == ModelKind::Onnx {
+        let loaded = args.loaded()?;
+        return Ok((loaded.model.into_parts().0, loaded.conventions));
     }
+    let Some(architecture) = Architecture::find(path)? else {
+        return Ok((gridsight::load_spec(path, &options)?, None));
+    };
     let input = options.size.unwrap_or(architecture.input());
-    Ok(architecture.spec(architecture.usual_spec().classes.clone(), input, None)?)
+    let spec = architecture.spec(architecture.usual_spec().classes.clone(), input, None)?;
+    Ok((Spec { resize: options.resize(spec.resize), ..spec }, None))
 }
 
 impl<'a> Summary<'a> {
-    fn of(spec: &'a Spec) -> anyhow::Result<Self> {
+    fn of(spec: &'a Spec, conventions: Option<Conventions>) -> anyhow::Result<Self> {
         let Spec { graph, classes, input, resize, overlap } = spec;
         let name = |id: usize| graph.nodes()[id].name.as_str();
         let costs = graph.shapes(*input)?.into_iter().zip(graph.flops(*input)?);
@@ -118,16 +135,27 @@ impl<'a> Summary<'a> {
             layers[parameter.node].parameters += parameter.values();
         }
         let heads = graph.outputs().iter().zip(graph.levels(*input)?).map(|(output, level)| {
-            let (rows, cols) = (level.grid.rows, level.grid.cols);
+            let Grid { rows, cols, .. } = level.grid;
             HeadRow { layer: name(output.node), rows, cols, head: level.head }
         });
+        let is_padded = *resize != ResizeMode::Stretch;
         Ok(Self {
             parameters: layers.iter().map(|layer| layer.parameters).sum(),
             flops: layers.iter().map(|layer| layer.flops).sum(),
             width: input.width,
             height: input.height,
             stride: graph.stride(),
-            resize: *resize,
+            resize: word_for(
+                FITS,
+                if is_padded { Fit::Letterbox(resize.alignment()) } else { Fit::Stretch },
+            ),
+            padding: is_padded.then(|| resize.padding()),
+            file: conventions.map(|Conventions { family, colors, scale, .. }| FileInput {
+                family: family.to_string(),
+                colors: word_for(COLORS, colors),
+                scale: word_for(SCALES, scale),
+            }),
+            nms: graph.needs_nms(),
             overlap: *overlap,
             classes,
             heads: heads.collect(),
@@ -167,7 +195,11 @@ impl<'a> Summary<'a> {
 
     fn write_totals(&self, out: &mut impl Write) -> io::Result<()> {
         const SHOWN_CLASSES: usize = 8;
-        writeln!(out, "\ninput       {}x{}, {}", self.width, self.height, word(self.resize))?;
+        let padding = self.padding.map(|byte| format!(", padded with {byte}")).unwrap_or_default();
+        writeln!(out, "\ninput       {}x{}, {}{padding}", self.width, self.height, self.resize)?;
+        if let Some(FileInput { family, colors, scale }) = &self.file {
+            writeln!(out, "family      {family}: colors {colors}, scale {scale}")?;
+        }
         let names = printable(&self.classes[..self.classes.len().min(SHOWN_CLASSES)].join(", "));
         let more = if self.classes.len() > SHOWN_CLASSES { ", …" } else { "" };
         writeln!(out, "classes     {}: {names}{more}", self.classes.len())?;
@@ -182,7 +214,8 @@ impl<'a> Summary<'a> {
                 BoxCoding::Distances { bins } => format!("anchor-free, distances from {bins} bins"),
                 BoxCoding::Direct { .. } => format!("{} boxes each", head.boxes_per_cell()),
             };
-            writeln!(out, "head        {}: {rows}×{cols} cells, {boxes}", printable(layer))?;
+            let nms = if head.needs_nms() { "" } else { ", no NMS" };
+            writeln!(out, "head        {}: {rows}×{cols} cells, {boxes}{nms}", printable(layer))?;
         }
         writeln!(out, "parameters  {}", indicatif::HumanCount(self.parameters as u64))?;
         writeln!(out, "GFLOPs      {:.3}", self.flops as f64 / 1e9)

@@ -33,7 +33,7 @@ pub fn parse_cfg(text: &str) -> Result<Network, Error> {
         return Err(last.error("ends a cfg with no [yolo], [region] or [detection] section"));
     }
     let graph = Graph::new(nodes, outputs)?;
-    let classes = (0..graph.classes()).map(|id| id.to_string()).collect();
+    let classes = gridsight_model::numbered_classes(graph.classes());
     let resize = if net.flag("letter_box")? { ResizeMode::Letterbox } else { ResizeMode::Stretch };
     let spec = Spec { graph, classes, input, resize, overlap };
     spec.validate()?;

@@ -26,7 +26,7 @@ impl Backbone {
         match self {
             Self::Nano | Self::Yolov1 => ([0.0; 3], [1.0; 3]),
             Self::Mobilenetv3Small | Self::Resnet18 | Self::Resnet50 => {
-                ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+                (Op::IMAGENET_MEAN, Op::IMAGENET_STD)
             }
         }
     }

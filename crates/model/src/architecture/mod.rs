@@ -13,7 +13,7 @@ use std::path::Path;
 
 use gridsight_geometry::{ImageSize, Size};
 
-use crate::{Error, ModelKind, Spec, Weights, limits};
+use crate::{Error, ModelKind, Spec, Weights, limits, numbered_classes};
 use backbone::Backbone;
 use design::Design;
 use official::Official;
@@ -79,7 +79,7 @@ impl Architecture {
             presets.iter().find(|(known, _)| *known == name).map(|(_, text)| *text)
         };
         if let Some(official) = official::ALL.iter().find(|official| official.name == name) {
-            let usual = official.spec(numbered(official::CLASSES), official.input())?;
+            let usual = official.spec(numbered_classes(official::CLASSES), official.input())?;
             return Ok(Self { source: Source::Official(official), usual });
         }
         if let Some(text) = find(&DEFAULTS, name).or_else(|| find(&PAPER, name)) {
@@ -115,7 +115,7 @@ impl Architecture {
     }
 
     fn designed(design: Design) -> Result<Self, Error> {
-        let usual = design.spec(numbered(design.usual_classes()), design.size)?;
+        let usual = design.spec(numbered_classes(design.usual_classes()), design.size)?;
         Ok(Self { source: Source::Design(Box::new(design)), usual })
     }
 
@@ -190,8 +190,4 @@ impl Architecture {
         }
         timm::read(path.as_ref(), &self.usual)
     }
-}
-
-fn numbered(classes: usize) -> Vec<String> {
-    (0..classes).map(|id| id.to_string()).collect()
 }

@@ -67,13 +67,12 @@ impl Writer {
         let Level { head, grid } = level;
         let cell = head.cell(*grid);
         let scale = head.coding.scale_xy();
-        // Each slot's centre at a location of zeros.
-        let origin = |slot| head.rect(*grid, slot, [0.0; 4]).center();
-        let origins = self.pairs(slots, origin);
+        // Each slot's box at a location of zeros.
+        let origin = |slot| head.rect(*grid, slot, [0.0; 4]);
         let span = self.floats(&[2], &[scale * cell.width, scale * cell.height]);
 
         let location = match head.coding {
-            BoxCoding::Distances { bins: bins @ 2.. } => self.mean_bins(coded, slots.len(), bins),
+            BoxCoding::Distances { bins } => self.distances(coded, level, bins),
             _ => coded.into(),
         };
         let [first, second] = self.split(&location, 2, [2, 2]);
@@ -92,17 +91,20 @@ impl Writer {
             BoxCoding::Distances { .. } => {
                 let before = self.op("Mul", &[&first, &span], &[]);
                 let after = self.op("Mul", &[&second, &span], &[]);
-                return self.around(&origins, &before, &after);
+                let top_left = self.pairs(slots, |slot| [origin(slot).x1, origin(slot).y1]);
+                let bottom_right = self.pairs(slots, |slot| [origin(slot).x2, origin(slot).y2]);
+                return self.grown([&top_left, &bottom_right], &before, &after);
             }
         };
         let halves = self.pairs(slots, |slot| {
             let Size { width, height } = head.prior(*grid, slot);
             [width / 2.0, height / 2.0]
         });
+        let origins = self.pairs(slots, |slot| origin(slot).center());
         let offsets = self.op("Mul", &[&position, &span], &[]);
         let centres = self.op("Add", &[&offsets, &origins], &[]);
         let reach = self.op("Mul", &[&ratio, &halves], &[]);
-        self.around(&centres, &reach, &reach)
+        self.grown([&centres, &centres], &reach, &reach)
     }
 
     /// The centres and the sizes of `[batch, boxes, corners]`.
@@ -112,10 +114,10 @@ impl Writer {
         [self.with_scalar("Mul", &sums, 0.5), self.op("Sub", &[&bottom_right, &top_left], &[])]
     }
 
-    /// The corners of boxes that reach `before` up and left of `points`, and `after` the other way.
-    fn around(&mut self, points: &str, before: &str, after: &str) -> String {
-        let top_left = self.op("Sub", &[points, before], &[]);
-        let bottom_right = self.op("Add", &[points, after], &[]);
+    /// Boxes whose first `corners` are moved up and left by `before`, and whose second by `after`.
+    fn grown(&mut self, corners: [&str; 2], before: &str, after: &str) -> String {
+        let top_left = self.op("Sub", &[corners[0], before], &[]);
+        let bottom_right = self.op("Add", &[corners[1], after], &[]);
         self.concat(&[top_left, bottom_right], 2)
     }
 
@@ -124,14 +126,18 @@ impl Writer {
         self.op("Exp", &[&capped], &[])
     }
 
-    /// From `[batch, slots, 4 × bins]` logits to `[batch, slots, 4]` distances.
-    fn mean_bins(&mut self, logits: &str, slots: usize, bins: usize) -> String {
-        let by_edge = self.reshape(logits, &[slots, 4, bins]);
+    /// From `[batch, slots, 4 × bins]` outputs to `[batch, slots, 4]` distances in strides.
+    fn distances(&mut self, outputs: &str, level: &Level, bins: usize) -> String {
+        let rounded = level.head.rounded_constants(level.grid).map(|constants| &constants.bins);
+        if bins == 1 {
+            return self.with_scalar("Mul", outputs, rounded.map_or(1.0, |values| values[0]));
+        }
+        let by_edge = self.reshape(outputs, &[level.slots(), 4, bins]);
         let weights = self.op("Softmax", &[&by_edge], &[Attribute::integer("axis", 3)]);
-        let distances: Vec<f32> = (0..bins).map(|bin| bin as f32).collect();
-        let distances = self.floats(&[bins, 1], &distances);
-        let means = self.op("MatMul", &[&weights, &distances], &[]);
-        self.reshape(&means, &[slots, 4])
+        let exact: Vec<f32> = (0..bins).map(|bin| bin as f32).collect();
+        let values = self.floats(&[bins, 1], rounded.unwrap_or(&exact));
+        let means = self.op("MatMul", &[&weights, &values], &[]);
+        self.reshape(&means, &[level.slots(), 4])
     }
 
     /// A `[slots, 2]` constant.

@@ -41,7 +41,8 @@ pub(super) struct Network {
 impl NetworkArgs {
     pub(super) fn open(&self, dataset: &Dataset) -> anyhow::Result<Network> {
         let (path, name) = (self.model.as_path(), super::file_name(&self.model));
-        let options = ModelOptions { weights: self.weights.clone(), names: None, size: self.size };
+        let options =
+            ModelOptions { weights: self.weights.clone(), size: self.size, ..Default::default() };
         if let Some(architecture) = Architecture::find(path)? {
             if self.weights.is_some() {
                 return Err(Usage("--weights goes with a Darknet .cfg".into()).into());

@@ -1,0 +1,200 @@
+//! From an ONNX file to a model.
+
+mod agreement;
+mod boundary;
+mod draft;
+mod evaluate;
+mod heads;
+mod network;
+mod node;
+mod preprocessing;
+mod rounding;
+mod source;
+mod tensor;
+mod walk;
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use gridsight_encoding::Layout;
+use gridsight_geometry::{ImageSize, Overlap};
+use gridsight_model::{COCO_CLASSES, Model, Spec, numbered_classes, read_class_names};
+
+use self::boundary::Boundary;
+use self::draft::Draft;
+use self::evaluate::{Context, is_float};
+use self::heads::Found;
+pub use self::preprocessing::{ColorOrder, Conventions, Family, PixelScale};
+use self::source::Source;
+use self::tensor::Budget;
+use crate::metadata::{self, Own};
+use crate::{Error, limits, proto};
+
+/// The input of a file with a free size, if its metadata names none.
+const USUAL_SIDE: usize = 640;
+
+/// What to use in place of what a file or its family says.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Options {
+    /// A text file with one class name to a line.
+    pub names: Option<PathBuf>,
+    /// The order of the colours that the file takes.
+    pub colors: Option<ColorOrder>,
+    /// The numbers that the file takes.
+    pub scale: Option<PixelScale>,
+}
+
+/// A model, and how its file was understood.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Import {
+    /// Like every model it takes RGB bytes: the conventions are built into its first layers.
+    pub model: Model,
+    /// How the file itself takes its pictures.
+    pub conventions: Conventions,
+    /// What was assumed that a user should hear of.
+    pub notes: Vec<String>,
+}
+
+/// Reads an ONNX detector. External data is read only from within the file's own folder.
+pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Import, Error> {
+    let path = path.as_ref();
+    let bytes = gridsight_files::read(path, limits::FILE_BYTES)?;
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    Source::decode(bytes.into(), Some(folder))
+        .and_then(|source| import(&source, options))
+        .map_err(|cause| Error::InFile { path: path.into(), cause: cause.into() })
+}
+
+/// Reads an ONNX detector that is already in memory, and has no external data.
+pub fn from_bytes(bytes: Vec<u8>, options: &Options) -> Result<Import, Error> {
+    import(&Source::decode(bytes.into(), None)?, options)
+}
+
+fn import(source: &Source, options: &Options) -> Result<Import, Error> {
+    let own = Own::read(&source.metadata)?;
+    let picture = Picture::of(source)?;
+    let mut draft = Draft::new(picture.size)?;
+    let found = find_heads(source, own.as_ref(), &picture, &mut draft)?;
+    let (graph, mut weights) =
+        draft.finish(found.iter().map(|it| (it.layer, it.head.clone())).collect())?;
+
+    let family = if own.is_some() { Family::Gridsight } else { Family::of(&graph, &found[0])? };
+    let colors = options.colors.unwrap_or(family.colors());
+    let scale = options.scale.unwrap_or(family.scale(&graph));
+    let graph = preprocessing::absorb(graph, &mut weights, colors, scale)?;
+    let resize = own.as_ref().map_or(family.resize(), |own| own.resize);
+    let overlap = own.as_ref().map_or(Overlap::Iou, |own| own.overlap);
+
+    let mut notes = Vec::new();
+    let count = graph.classes();
+    let classes = match (&options.names, own, metadata::find(&source.metadata, "names")) {
+        (Some(path), ..) => read_class_names(path, count)?,
+        (None, Some(own), _) => own.classes,
+        (None, None, Some(text)) => metadata::python_names(text).ok_or_else(|| {
+            Error::Malformed("the names in its metadata cannot be read; give a file of them".into())
+        })?,
+        (None, None, None) if count == COCO_CLASSES.len() => {
+            notes.push(
+                "the file does not name its 80 classes, so they are taken to be COCO's".into(),
+            );
+            COCO_CLASSES.map(String::from).into()
+        }
+        (None, None, None) => {
+            notes.push("the file does not name its classes, so they are numbered".into());
+            numbered_classes(count)
+        }
+    };
+    let mut origin = BTreeMap::from([("family".into(), family.to_string())]);
+    if let Some(license) = metadata::find(&source.metadata, "license") {
+        origin.insert("license".into(), license.into());
+    }
+    let spec = Spec { graph, classes, input: picture.size, resize, overlap };
+    let model = Model::new(spec, weights)?.with_origin(origin);
+    Ok(Import { model, conventions: Conventions { family, colors, scale }, notes })
+}
+
+/// Adds the file's network to `draft`, and gives its heads. There is at least one.
+fn find_heads(
+    source: &Source,
+    own: Option<&Own>,
+    picture: &Picture<'_>,
+    draft: &mut Draft,
+) -> Result<Vec<Found>, Error> {
+    let graph = &source.graph;
+    let stated = own.and_then(|own| Some((own, Boundary::of_own(graph, own.heads.len())?)));
+    let (stated_heads, boundary) = match stated {
+        Some((own, boundary)) => (Some(own.heads.clone()), boundary),
+        None => (None, Boundary::after_last_convolutions(graph)),
+    };
+    let budget = Budget::for_file(source.bytes);
+    let context = Context { opset: source.opset, batch: picture.batch, budget };
+    let explained = |error| with_task(error, source);
+    let mut tail =
+        walk::walk(graph, picture.name, &boundary, &context, draft).map_err(explained)?;
+
+    // What follows a selection of boxes is replaced by our own, so it need not run.
+    let has = |word: &str| graph.node.iter().any(|node| node.op_type.contains(word));
+    let suppresses = has("NonMaxSuppression") || has("NMS") || has("_nms");
+    let obstacle = tail.obstacle.take();
+    if let Some(obstacle) = obstacle.filter(|_| !suppresses && !has("TopK")) {
+        return Err(explained(obstacle));
+    }
+    let mut found = match stated_heads {
+        Some(heads) => heads::confirm(heads, &tail, picture.size)?,
+        None => heads::identify(&tail, picture.size, draft).map_err(explained)?,
+    };
+    for Found { head, .. } in &mut found {
+        if let Layout::AnchorFree { one_to_one, .. } = &mut head.layout {
+            *one_to_one |= has("TopK") && !suppresses;
+        }
+    }
+    if found.is_empty() {
+        return Err(Error::Unsupported("it has no convolutions, so it is no YOLO detector".into()));
+    }
+    Ok(found)
+}
+
+/// Adds to a node's problem what the file says it is for, if that is not detection.
+fn with_task(error: Error, source: &Source) -> Error {
+    match (error, metadata::find(&source.metadata, "task")) {
+        (Error::Node { node, operator, .. }, Some(task)) if task != "detect" => {
+            let task: String = task.chars().take(40).collect();
+            let problem = format!("the model's task is {task:?}, and only detection is supported");
+            Error::Node { node, operator, problem }
+        }
+        (error, _) => error,
+    }
+}
+
+/// The file's picture input.
+struct Picture<'a> {
+    name: &'a str,
+    batch: usize,
+    size: ImageSize,
+}
+
+impl<'a> Picture<'a> {
+    fn of(source: &'a Source) -> Result<Self, Error> {
+        let graph = &source.graph;
+        // Some exporters list their weights as inputs too.
+        let stored: HashSet<&String> =
+            graph.initializer.iter().map(|tensor| &tensor.name).collect();
+        let picture = |input: &'a proto::ValueInfo| match input.sides()[..] {
+            [batch, Some(3) | None, rows, cols] if !stored.contains(&input.name) => {
+                is_float(input.data_type()).then_some((&input.name, batch, rows, cols))
+            }
+            _ => None,
+        };
+        let (name, batch, rows, cols) = graph.input.iter().find_map(picture).ok_or_else(|| {
+            Error::Unsupported("it has no input of floats shaped [batch, 3, height, width]".into())
+        })?;
+        let stated = metadata::find(&source.metadata, "imgsz");
+        let usual = stated.and_then(|text| serde_json::from_str(text).ok());
+        let [usual_rows, usual_cols] = usual.unwrap_or([USUAL_SIDE; 2]);
+        let side = |side: usize| u32::try_from(side).unwrap_or(u32::MAX);
+        let size =
+            ImageSize::new(side(cols.unwrap_or(usual_cols)), side(rows.unwrap_or(usual_rows)));
+        Ok(Self { name, batch: batch.unwrap_or(1), size })
+    }
+}
