@@ -63,8 +63,9 @@ impl DataFlags {
 
     /// Opens each dataset of `args`, with the asked splits as its `train` and `val`.
     pub(super) fn open(&self, args: &Args) -> anyhow::Result<Vec<Dataset>> {
-        let format = self.labels.as_deref().map(str::parse).transpose()?;
-        let options = OpenOptions { images: self.images.clone(), format };
+        let mut options = OpenOptions::default();
+        options.images = self.images.clone();
+        options.format = self.labels.as_deref().map(str::parse).transpose()?;
         let open = |path: &PathBuf| {
             let mut dataset = Dataset::open(path, &options)?;
             self.choose_splits(&mut dataset).with_context(|| path.display().to_string())?;
