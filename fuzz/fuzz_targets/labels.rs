@@ -1,4 +1,4 @@
-//! VOC XML, COCO annotations and results, YOLO rows, `data.yaml` and `.data`.
+//! Label files in every format, results, `data.yaml` and `.data`.
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

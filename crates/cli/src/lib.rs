@@ -13,6 +13,9 @@ mod interrupt;
 mod model_args;
 mod output;
 mod progress;
+mod usage;
+
+pub(crate) use usage::Usage;
 
 /// YOLO object detection: train, score and run detectors
 #[derive(Parser)]
@@ -40,7 +43,7 @@ fn run() -> anyhow::Result<()> {
     if !matches!(command, commands::Command::Train(_)) {
         interrupt::discard_drafts_on_signal()?;
     }
-    command.run()
+    command.run(Cli::command)
 }
 
 /// Lets clap print its help or complaint and exit. But a complaint quotes the arguments, so if one
@@ -52,8 +55,3 @@ fn exit_unless_unprintable(error: clap::Error) -> Usage {
     }
     Usage(error.to_string().trim_start_matches("error: ").into())
 }
-
-/// Arguments that parse but do not make sense together.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct Usage(pub(crate) String);

@@ -63,8 +63,7 @@ pub(crate) fn check_report(path: Option<&Path>) -> anyhow::Result<()> {
 fn is_page(path: &Path) -> bool {
     const START: &[u8] = b"<!doctype html>";
     let real = path.canonicalize().unwrap_or_default();
-    let extension = real.extension().unwrap_or_default().to_ascii_lowercase();
     let mut start = [0; START.len()];
     let read = files::open(path).and_then(|mut file| file.read_exact(&mut start));
-    extension == "html" || extension == "htm" || (read.is_ok() && start == START)
+    files::has_extension(&real, &["html", "htm"]) || (read.is_ok() && start == START)
 }

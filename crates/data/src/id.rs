@@ -69,7 +69,7 @@ impl Visitor<'_> for IdVisitor {
     type Value = ImageId;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an id: a whole number of up to 64 bits, or a string")
+        f.write_str("a string, or a whole number of up to 64 bits")
     }
 
     fn visit_u64<E>(self, number: u64) -> Result<ImageId, E> {

@@ -35,7 +35,8 @@ impl Dataset {
         }
         for (root, _) in own_classes.iter().filter(|(_, own)| *own < joined.classes.len()) {
             joined.notes.push(format!(
-                "{} lacks some of the classes, so any such object in its pictures counts as background",
+                "{} lacks some of the classes, so any such object in its pictures counts as \
+                 background",
                 root.display()
             ));
         }
@@ -147,7 +148,8 @@ fn require_comparable_classes(datasets: &[Dataset]) -> Result<(), Error> {
     }
 }
 
-/// Adds the pictures of `other` to `split`. One that both have gains only the classes that it lacks.
+/// Adds the pictures of `other` to `split`. A picture that is in both gains only the boxes of
+/// classes that it has none of.
 fn add_new_pictures(split: &mut Split, other: Split) {
     let places: HashMap<PathBuf, usize> =
         split.samples.iter().map(|sample| sample.path.clone()).zip(0..).collect();

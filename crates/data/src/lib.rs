@@ -35,6 +35,7 @@ pub use id::ImageId;
 pub use open::OpenOptions;
 pub use problem::{Problem, ProblemKind};
 pub use results::entries::{MatchedResults, ScoredBox};
+pub use results::ids::{NoImageId, ResultIds};
 pub use results::read::Results;
 pub use results::writer::ResultsWriter;
 pub use sample::{Sample, Split};

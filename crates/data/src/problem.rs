@@ -29,7 +29,11 @@ impl Problem {
     }
 }
 
-/// What a parser cannot understand in a text whose file it does not know.
+/// A parser gives up after this many faults, since a file that is wrong throughout need not be
+/// quoted line by line.
+pub(crate) const MOST_FAULTS: usize = 100;
+
+/// What a parser cannot understand. It becomes a [`Problem`] once the file's name is added.
 #[derive(Debug)]
 pub(crate) struct Fault {
     pub(crate) line: Option<u32>,
@@ -49,6 +53,12 @@ impl Fault {
 impl From<String> for Fault {
     fn from(message: String) -> Self {
         Self { line: None, message }
+    }
+}
+
+impl From<&str> for Fault {
+    fn from(message: &str) -> Self {
+        message.to_owned().into()
     }
 }
 

@@ -6,6 +6,7 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use crate::layout::words::split_name;
+use crate::sample::UNDIVIDED;
 use crate::wording::count;
 use crate::{Dataset, Error, ProblemKind, Sample, Split};
 
@@ -77,7 +78,7 @@ impl Dataset {
         let source =
             self.split("train").or(first_but_test).ok_or(refuse("it has only a test split"))?;
         let mut notes = Vec::new();
-        if !["train", "all"].contains(&&*source.name) {
+        if !["train", UNDIVIDED].contains(&&*source.name) {
             notes.push(format!("there is no train split, so training uses {}", source.name));
         }
         let mut train = source.samples.clone();

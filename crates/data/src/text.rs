@@ -28,6 +28,11 @@ pub(crate) fn finite(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite())
 }
 
+/// Whether `flag` is `true`, or a number other than 0.
+pub(crate) fn is_set(flag: &str) -> bool {
+    finite(flag).map_or(flag.eq_ignore_ascii_case("true"), |number| number != 0.0)
+}
+
 /// The lines that are not blank, trimmed and numbered from 1. CR, LF and CRLF all end a line.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = (u32, &str)> {
     let all = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));

@@ -1,6 +1,7 @@
 //! Walking through an XML file, element by element.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 
 use encoding_rs::{Encoding, UTF_8};
 use quick_xml::events::{BytesStart, Event};
@@ -57,7 +58,7 @@ impl Element<'_> {
 }
 
 /// `text` as a number. `name` says what it is the value of.
-pub(crate) fn number(name: &str, text: &str) -> Result<f64, Fault> {
+pub(crate) fn number(name: impl Display, text: &str) -> Result<f64, Fault> {
     finite(text).ok_or_else(|| format!("{name} is {}, not a number", quoted(text)).into())
 }
 
@@ -113,7 +114,7 @@ fn walk_text<V: Visitor>(text: &str, visitor: &mut V, line: &mut u32) -> Result<
                 content += &quick_xml::escape::unescape(&entity).map_err(unknown)?;
             }
             Event::Eof if has_root && path.is_empty() => return Ok(true),
-            Event::Eof => return Err("the XML is empty or cut off".to_owned().into()),
+            Event::Eof => return Err("the XML is empty or cut off".into()),
             _ => {}
         }
         *line += event.bytes().filter(|&byte| byte == b'\n').count() as u32;
@@ -129,6 +130,6 @@ fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
     Encoding::for_label(declaration.encoding()?.ok()?.as_bytes()).map(Encoding::output_encoding)
 }
 
-fn malformed(cause: impl std::fmt::Display) -> Fault {
+fn malformed(cause: impl Display) -> Fault {
     format!("malformed XML: {cause}").into()
 }

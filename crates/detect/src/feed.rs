@@ -7,7 +7,8 @@ use std::time::Duration;
 /// How long a batch that is not full waits for more items.
 const LINGER: Duration = Duration::from_millis(2);
 
-/// One end of the queue. Dropping any clone closes it, so that no thread waits for one that is gone.
+/// One end of the queue. Dropping any clone closes the queue, so that no thread waits for a thread
+/// that has ended.
 pub(crate) struct Feed<T>(Arc<Shared<T>>);
 
 struct Shared<T> {

@@ -16,6 +16,9 @@ pub enum Error {
     TooLarge { path: PathBuf, limit: u64 },
     #[error("{} is not UTF-8 text; save it as UTF-8", path.display())]
     NotText { path: PathBuf },
-    #[error("{} is an input, and is never replaced; choose another place for the output", path.display())]
+    #[error(
+        "{} is an input, and is never replaced; choose another place for the output",
+        path.display()
+    )]
     IsInput { path: PathBuf },
 }

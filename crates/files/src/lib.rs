@@ -18,6 +18,7 @@
 mod cleanup;
 mod draft;
 mod error;
+mod names;
 mod protected;
 mod read;
 mod write;
@@ -25,6 +26,7 @@ mod write;
 pub use cleanup::{discard_drafts_then, remove_drafts};
 pub use draft::Draft;
 pub use error::Error;
+pub use names::has_extension;
 pub use protected::Protected;
 pub use read::{open, read, read_text};
 pub use write::{Durability, write, write_with};

@@ -6,10 +6,13 @@ use std::path::Path;
 
 use crate::Error;
 
+/// Where a shell puts the streams that it hands to a program.
+const SHELL_STREAMS: [&str; 4] = ["/dev/stdin", "/dev/null", "/dev/fd", "/proc/self/fd"];
+
 /// Opens a file for reading.
 ///
-/// A named pipe, a socket or a device is refused, since reading one may wait for ever. Paths under
-/// `/dev` and `/proc` are let through, so that `/dev/stdin` and a shell's `<(…)` work.
+/// A named pipe, a socket or a device is refused, since reading one may wait for ever. But
+/// `/dev/stdin`, `/dev/null` and a shell's `<(…)` work.
 pub fn open(path: &Path) -> io::Result<File> {
     Ok(open_with_length(path)?.0)
 }
@@ -17,7 +20,7 @@ pub fn open(path: &Path) -> io::Result<File> {
 fn open_with_length(path: &Path) -> io::Result<(File, u64)> {
     let metadata = path.metadata()?;
     let is_special = !metadata.is_file() && !metadata.is_dir();
-    if is_special && !path.starts_with("/dev") && !path.starts_with("/proc") {
+    if is_special && !SHELL_STREAMS.iter().any(|stream| path.starts_with(stream)) {
         let reason = "it is a pipe, a socket or a device, and not a regular file";
         return Err(io::Error::new(io::ErrorKind::InvalidInput, reason));
     }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use gridsight_files::has_extension;
 use image::ImageFormat;
 
 use crate::error::Fault;
@@ -11,9 +12,9 @@ const EXTENSIONS: [&str; 15] = [
     "tiff", "webp",
 ];
 
-const UNSUPPORTED_EXTENSIONS: [&str; 19] = [
-    "arw", "avif", "cr2", "cr3", "dcm", "dng", "exr", "hdr", "heic", "heif", "j2k", "jp2", "jxl",
-    "nef", "orf", "psd", "qoi", "raf", "tga",
+const UNSUPPORTED_EXTENSIONS: [&str; 22] = [
+    "arw", "avif", "cr2", "cr3", "dcm", "dng", "exr", "gif", "hdr", "heic", "heif", "j2k", "jp2",
+    "jxl", "nef", "orf", "pcx", "psd", "qoi", "raf", "rw2", "tga",
 ];
 
 /// Whether `path` ends as the names of pictures that can be decoded do, in any letter case. The
@@ -26,11 +27,6 @@ pub fn is_picture_name(path: &Path) -> bool {
 /// cameras' raw files. A search of a folder should report these rather than pass over them.
 pub fn is_unsupported_picture_name(path: &Path) -> bool {
     has_extension(path, &UNSUPPORTED_EXTENSIONS)
-}
-
-fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 /// The format of a file that starts with these bytes.

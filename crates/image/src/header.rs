@@ -6,7 +6,8 @@ use image::metadata::Orientation;
 use crate::error::Fault;
 use crate::limits::{MAX_PIXELS, MAX_SIDE};
 
-/// A picture's size as stored, and how its EXIF tag turns it. See [`read_header`](crate::read_header).
+/// A picture's size as stored, and how its EXIF tag turns it. See
+/// [`read_header`](crate::read_header).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Header {
     stored: ImageSize,

@@ -66,7 +66,8 @@ impl Curve {
 
     /// One point for each distinct score, from the highest down.
     pub fn points(&self) -> impl Iterator<Item = OperatingPoint> {
-        let (mut hits, mut kept) = (0, 0);
+        let mut hits = 0;
+        let mut kept = 0;
         self.ranked.chunk_by(|a, b| a.0 == b.0).map(move |tied| {
             hits += count_hits(tied);
             kept += tied.len();

@@ -61,9 +61,10 @@ impl Evaluator {
 
     /// The classes that have a truth or a prediction in `image`, in ascending order.
     pub(crate) fn groups(&self, image: usize) -> impl Iterator<Item = Group<'_>> {
-        let (start, end) = (self.starts[image], self.starts[image + 1]);
-        let mut truths = &self.truths[start.0..end.0];
-        let mut predictions = &self.predictions[start.1..end.1];
+        let (first_truth, first_prediction) = self.starts[image];
+        let (truths_end, predictions_end) = self.starts[image + 1];
+        let mut truths = &self.truths[first_truth..truths_end];
+        let mut predictions = &self.predictions[first_prediction..predictions_end];
         std::iter::from_fn(move || {
             let next =
                 [truths.first().map(|t| t.class_id), predictions.first().map(|p| p.class_id)];

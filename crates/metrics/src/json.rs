@@ -8,8 +8,8 @@ use crate::{Figure, OperatingPoint, Summary};
 
 /// A summary in the shape that `gridsight eval --json` prints, for any serde format.
 ///
-/// Each figure is a key, such as `AP50`. As in pycocotools, an overall figure is −1 where no object
-/// has that size. A class's figures are null if it has no object.
+/// Each figure is a key, such as `AP50`. As in pycocotools, an overall figure is −1 where no
+/// object has that size. A class's figures are null if it has no object.
 #[derive(Debug, Clone, Serialize)]
 pub struct SummaryJson<'a> {
     metric: String,

@@ -30,7 +30,8 @@ pub(crate) fn inclusive_overlap(found: &Xywh, truth: &Annotation) -> f64 {
 fn shared_length([a, a_length]: [f64; 2], [b, b_length]: [f64; 2]) -> f64 {
     // Plain comparisons are quicker than `min` and `max`, which look out for NaN.
     let start = if a > b { a } else { b };
-    let (a_end, b_end) = (a + a_length, b + b_length);
+    let a_end = a + a_length;
+    let b_end = b + b_length;
     let end = if a_end > b_end { b_end } else { a_end };
     if end > start { end - start } else { 0.0 }
 }

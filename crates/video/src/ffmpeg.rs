@@ -57,6 +57,12 @@ impl Ffmpeg {
         command
     }
 
+    /// Whether the `list` of this ffmpeg's parts, such as `-encoders`, has one called `name`.
+    pub(crate) fn has(list: &str, name: &str) -> Result<bool, Error> {
+        let listed = Self::command().arg(list).output().map_err(cannot_start)?;
+        Ok(String::from_utf8_lossy(&listed.stdout).contains(&format!(" {name} ")))
+    }
+
     /// Starts `command`, and passes each line of its log to `on_log`, on another thread.
     pub(crate) fn start(
         mut command: Command,
@@ -108,7 +114,7 @@ impl Drop for Ffmpeg {
     }
 }
 
-pub(crate) fn cannot_start(cause: io::Error) -> Error {
+fn cannot_start(cause: io::Error) -> Error {
     if cause.kind() == io::ErrorKind::NotFound {
         Error::NotInstalled
     } else {

@@ -3,6 +3,8 @@
 use std::io::Read;
 use std::path::Path;
 
+use gridsight_files::has_extension;
+
 const EXTENSIONS: [&str; 33] = [
     "264", "265", "3g2", "3gp", "asf", "avi", "dav", "dv", "f4v", "flv", "gif", "h264", "h265",
     "hevc", "ivf", "m2ts", "m2v", "m4v", "mjpeg", "mjpg", "mkv", "mov", "mp4", "mpeg", "mpg",
@@ -18,15 +20,13 @@ pub(crate) const BARE_STREAMS: &str = "dv,gif,h264,hevc,jpeg_pipe,m4v,mjpeg,mpeg
 
 /// Whether `path` ends as the names of videos do, in any letter case. The file is not read.
 pub fn is_video_name(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+    has_extension(path, &EXTENSIONS)
 }
 
 /// As [`is_video_name`], for a search of a folder: it reads the start of a `.ts` or `.mts` file,
 /// which may be TypeScript.
 pub fn is_video_file(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    if extension != "ts" && extension != "mts" {
+    if !has_extension(path, &["ts", "mts"]) {
         return is_video_name(path);
     }
     // Source code holds no zero bytes. A file that cannot be read is left for the reader to report.

@@ -16,6 +16,9 @@ const DAMAGE_MESSAGES: [&str; 4] = [
     "Error submitting packet to decoder",
 ];
 
+/// How `showinfo` names the two transfer curves of HDR video, PQ and HLG.
+const HDR_CURVES: [&str; 2] = ["smpte2084", "arib-std-b67"];
+
 /// `filter` between the two `showinfo` filters that [`Log`] follows.
 pub(crate) fn logged(filter: &str) -> String {
     format!("showinfo=checksum=0,{filter},showinfo=checksum=0")
@@ -34,6 +37,7 @@ pub(crate) struct FrameInfo {
     pub(crate) rate: f64,
     pub(crate) stored_size: ImageSize,
     pub(crate) sent_size: ImageSize,
+    pub(crate) is_hdr: bool,
 }
 
 #[derive(Default)]
@@ -43,6 +47,7 @@ pub(crate) struct Log {
     rate: Option<f64>,
     /// The time and the stored size of the last frame that was decoded.
     last_frame: Option<(f64, ImageSize)>,
+    is_hdr: bool,
 }
 
 impl Log {
@@ -52,10 +57,17 @@ impl Log {
                 self.read_decoded(line.message);
                 None
             }
-            "Parsed_showinfo_2" => {
+            speaker if speaker.starts_with("Parsed_showinfo_") => {
                 let sent_size = field(line.message, " s:")?.parse().ok()?;
                 let (time, stored_size) = self.last_frame?;
-                Some(Event::Frame(FrameInfo { time, rate: self.rate(), stored_size, sent_size }))
+                let rate = self.rate();
+                Some(Event::Frame(FrameInfo {
+                    time,
+                    rate,
+                    stored_size,
+                    sent_size,
+                    is_hdr: self.is_hdr,
+                }))
             }
             _ if self.is_damage(line) => Some(Event::Damage(line.message.to_owned())),
             "" => None,
@@ -67,6 +79,8 @@ impl Log {
         if message.starts_with("config in") {
             self.time_base = fraction(message, "time_base:");
             self.rate = fraction(message, "frame_rate:").map(|(frames, seconds)| frames / seconds);
+        } else if let Some(curve) = field(message, "color_trc:") {
+            self.is_hdr = HDR_CURVES.contains(&curve);
         } else if let Some(size) = field(message, " s:").and_then(|size| size.parse().ok()) {
             // `pts_time` is logged too, but to six digits, which a long video outgrows.
             let ticks = field(message, " pts:").and_then(|ticks| ticks.parse::<f64>().ok());

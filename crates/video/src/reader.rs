@@ -17,16 +17,25 @@ use crate::log::{Event, FrameInfo, Log, logged};
 /// A frame's width once its pixels are square, as an expression of ffmpeg's `scale` filter.
 const SHOWN_WIDTH: &str = "max(1,round(iw*clip(sar,1/4,4)))";
 
+/// From HDR to ordinary colours. 203 nits is HDR's white; what is brighter is compressed.
+const TONE_MAPPING: &str = "format=yuv444p16le,zscale=t=linear:npl=203,format=gbrpf32le,\
+                            zscale=p=bt709,tonemap=mobius:param=0.7:desat=0,zscale=t=bt709,\
+                            format=gbrp";
+
 /// Yields a video's frames in order. If it is unreadable or damaged, the last item is an error.
 #[derive(Debug)]
 pub struct VideoReader {
     path: PathBuf,
+    /// What ffmpeg does to each frame.
+    filter: String,
     /// `None` once the video has ended.
     ffmpeg: Option<Ffmpeg>,
     pixels: ChildStdout,
     events: Receiver<Event>,
     frames: u64,
     damage: Option<String>,
+    /// Whether the last frame was stored in HDR.
+    is_hdr: bool,
 }
 
 impl VideoReader {
@@ -46,7 +55,7 @@ impl VideoReader {
         Self::start(path.as_ref(), &shrinking_filter(input, mode))
     }
 
-    fn start(path: &Path, scale_filter: &str) -> Result<Self, Error> {
+    fn start(path: &Path, filter: &str) -> Result<Self, Error> {
         // This refuses a named pipe, on which ffmpeg would wait for ever.
         gridsight_files::open(path)
             .map_err(|cause| gridsight_files::Error::Read { path: path.into(), cause })?;
@@ -54,7 +63,7 @@ impl VideoReader {
         command.args(["-protocol_whitelist", "file"]);
         command.args(["-format_whitelist", &format!("{CONTAINERS},{BARE_STREAMS}")]);
         command.args(["-max_pixels", &MAX_PIXELS.to_string(), "-i"]).arg(file_argument(path));
-        command.args(["-map", "0:V:0", "-vf", &logged(scale_filter), "-filter_threads", "1"]);
+        command.args(["-map", "0:V:0", "-vf", &logged(filter), "-filter_threads", "1"]);
         // Each frame is sent once and at its own size. The muxer would mind repeated timestamps.
         command.args(["-fps_mode", "passthrough", "-noautoscale", "-bsf:v", "setts=ts=N"]);
         command.args(["-threads", "1", "-pix_fmt", "rgb24", "-f", "rawvideo", "pipe:1"]);
@@ -66,8 +75,25 @@ impl VideoReader {
                 sender.send(event).ok();
             }
         })?;
-        let ffmpeg = Some(ffmpeg);
-        Ok(Self { path: path.into(), ffmpeg, pixels, events, frames: 0, damage: None })
+        Ok(Self {
+            path: path.into(),
+            filter: filter.into(),
+            ffmpeg: Some(ffmpeg),
+            pixels,
+            events,
+            frames: 0,
+            damage: None,
+            is_hdr: false,
+        })
+    }
+
+    /// Starts again with tone mapping, since only a decoded frame tells that it is needed.
+    fn restart_for_hdr(&mut self) -> Result<(), Error> {
+        if !Ffmpeg::has("-filters", "zscale")? {
+            return Err(self.unreadable("it is HDR, which needs an ffmpeg with the zscale filter"));
+        }
+        *self = Self::start(&self.path, &format!("{},{TONE_MAPPING}", self.filter))?;
+        Ok(())
     }
 
     /// The next frame, or `None` once ffmpeg has no more.
@@ -77,7 +103,8 @@ impl VideoReader {
             match event {
                 Event::Warning(message) => warning = warning.or(Some(message)),
                 Event::Damage(message) => self.damage = self.damage.take().or(Some(message)),
-                Event::Frame(FrameInfo { time, rate, stored_size: size, sent_size }) => {
+                Event::Frame(FrameInfo { time, rate, stored_size: size, sent_size, is_hdr }) => {
+                    self.is_hdr = is_hdr;
                     let Some(picture) = self.read_picture(sent_size)? else { break };
                     let number = self.frames;
                     self.frames += 1;
@@ -122,6 +149,15 @@ impl Iterator for VideoReader {
     fn next(&mut self) -> Option<Self::Item> {
         let ffmpeg = self.ffmpeg.take()?;
         match self.read_frame() {
+            Ok(Some(frame))
+                if frame.number == 0 && self.is_hdr && !self.filter.ends_with(TONE_MAPPING) =>
+            {
+                drop(ffmpeg);
+                match self.restart_for_hdr() {
+                    Ok(()) => self.next(),
+                    Err(error) => Some(Err(error)),
+                }
+            }
             Ok(Some(frame)) => {
                 self.ffmpeg = Some(ffmpeg);
                 Some(Ok(frame))

@@ -9,7 +9,7 @@ use gridsight_geometry::{Alignment, ImageSize, ResizeMode};
 use gridsight_image::fit;
 
 use crate::error::Error;
-use crate::ffmpeg::{Ffmpeg, cannot_start, file_argument};
+use crate::ffmpeg::{Ffmpeg, file_argument};
 use crate::frame::VideoFrame;
 use crate::ivf::{self, TICKS_PER_SECOND};
 
@@ -128,8 +128,7 @@ impl Encoder {
 
 /// H.264, or MPEG-4 Part 2, which every ffmpeg can write.
 fn choose_codec(command: &mut Command, rate: f64) -> Result<(), Error> {
-    let encoders = Ffmpeg::command().arg("-encoders").output().map_err(cannot_start)?;
-    if String::from_utf8_lossy(&encoders.stdout).contains(" libx264 ") {
+    if Ffmpeg::has("-encoders", "libx264")? {
         // Left to guess the rate, x264 may ask for a level that players lack. And B-frames would
         // make the length of a variable-rate MP4 wrong.
         let rate = format!("fps={}", rate.clamp(1.0, 60.0).ceil());

@@ -189,3 +189,29 @@ fn a_writer_that_is_dropped_leaves_no_file() {
     drop(writer);
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 0);
 }
+
+#[test]
+fn an_hdr_video_has_the_colours_that_it_was_made_from() {
+    if lacks_ffmpeg() {
+        return;
+    }
+    let folder = Folder::new();
+    if !folder.run("ffmpeg", "-filters").contains(" zscale ") {
+        return eprintln!("skipped: this test needs ffmpeg's zscale filter");
+    }
+    let color = [180, 60, 40];
+    Picture::filled(ImageSize::new(64, 48), color).save(folder.path("a.png")).unwrap();
+    for curve in ["smpte2084", "arib-std-b67"] {
+        let to_hdr =
+            format!("zscale=tin=bt709:pin=bt709:t={curve}:p=bt2020:m=bt2020nc:r=tv:npl=203");
+        let tags = format!("-color_trc {curve} -color_primaries bt2020 -colorspace bt2020nc");
+        let filters = format!("format=gbrp,{to_hdr},format=yuv420p10le");
+        let making =
+            format!("-y -loop 1 -i a.png -frames:v 2 -vf {filters} {tags} -c:v ffv1 a.mkv");
+        folder.run("ffmpeg", &making);
+        let frames = frames_of(&folder.path("a.mkv"));
+        assert_eq!(frames.iter().map(|frame| frame.number).collect::<Vec<_>>(), [0, 1]);
+        let found = &frames[0].picture.bytes()[..3];
+        assert!(found.iter().zip(color).all(|(a, b)| a.abs_diff(b) <= 6), "{curve}: {found:?}");
+    }
+}

@@ -76,11 +76,10 @@ fn page(path: &Path, dataset: &Dataset, report: &CheckReport) -> DatasetPage {
         message: problem.message.clone(),
     });
     let exhibit = |sample: &&Sample| {
-        let (caption, marks) = (inside(&sample.path), sample.annotations.iter().map(Into::into));
         Some(Exhibit {
-            caption,
+            caption: inside(&sample.path),
             thumbnail: Thumbnail::open(&sample.path).ok()?,
-            marks: marks.collect(),
+            marks: sample.annotations.iter().map(Into::into).collect(),
         })
     };
     let spread = samples.par_iter().step_by(samples.len().div_ceil(SHOWN).max(1));

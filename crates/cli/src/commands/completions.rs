@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 /// Print a script that completes commands and flags in a shell
@@ -12,9 +11,9 @@ pub(crate) struct Args {
     shell: Shell,
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+pub(crate) fn run(args: Args, mut grammar: clap::Command) -> anyhow::Result<()> {
     // Through a buffer, as the generator panics when a write fails.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "gridsight", &mut script);
+    clap_complete::generate(args.shell, &mut grammar, "gridsight", &mut script);
     Ok(crate::output::stdout().write_all(&script)?)
 }

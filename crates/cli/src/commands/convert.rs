@@ -32,7 +32,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     for note in notes {
         progress::note(format_args!("note: {note}"));
     }
-    writeln!(output::stdout(), "wrote {images} images as {} to {}", args.to, args.out.display())?;
+    let images = progress::counted(images, "image");
+    writeln!(output::stdout(), "wrote {images} as {} to {}", args.to, args.out.display())?;
     Ok(())
 }
 

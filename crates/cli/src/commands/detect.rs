@@ -6,19 +6,19 @@ mod jobs;
 mod list;
 mod names;
 mod printer;
-mod result_ids;
+
 mod saving;
 mod session;
 mod source;
 
 use std::path::{Path, PathBuf};
 
-use gridsight::data::{Dataset, OpenOptions, match_classes};
+use gridsight::data::{Dataset, OpenOptions, ResultIds, match_classes};
 use gridsight::{Detector, Settings, Tiling};
 
 use self::inputs::Inputs;
 use self::printer::Printer;
-use self::result_ids::ResultIds;
+
 use self::saving::Saving;
 use self::session::Session;
 use crate::Usage;
@@ -118,9 +118,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         Format::Coco => Printer::coco(result_ids(detector.classes(), dataset.as_ref())?),
     };
 
-    let options = args.model.options();
-    let mut other_inputs = vec![args.model.path()?.to_owned()];
-    other_inputs.extend(options.weights.into_iter().chain(options.names));
+    let mut other_inputs = args.model.files()?;
     other_inputs.extend(dataset.iter().flat_map(Dataset::files).map(PathBuf::from));
     let pictures: Vec<&Path> = inputs.paths().collect();
     let saving = Saving::new(args.draw, labels, args.overwrite, &pictures, other_inputs);

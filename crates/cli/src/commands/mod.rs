@@ -36,7 +36,8 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) fn run(self) -> anyhow::Result<()> {
+    /// `grammar` describes the whole command line, for completions.
+    pub(crate) fn run(self, grammar: fn() -> clap::Command) -> anyhow::Result<()> {
         match self {
             Self::Train(args) => train::run(*args),
             Self::Detect(args) => detect::run(*args),
@@ -52,7 +53,7 @@ impl Command {
             Self::Bench(args) => bench::run(*args),
             Self::BenchTrain(args) => bench_train::run(*args),
             Self::Generate(args) => generate::run(*args),
-            Self::Completions(args) => completions::run(*args),
+            Self::Completions(args) => completions::run(*args, grammar()),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Finding near-identical pictures among many, in n log n time.
 //!
-//! Each picture becomes a small grid of its local contrast, and that a perceptual hash.
-//! Sorting by some of the hash's bits, with several choices of these, brings like pictures next to each other.
-//! Only such neighbours are compared.
+//! Each picture becomes a small grid of its local contrast, and that a perceptual hash. Sorting by
+//! a random choice of the hash's bits brings like pictures next to each other. That is done for
+//! several choices, and only such neighbours are compared.
 
 use gridsight_geometry::ImageSize;
 use gridsight_image::Picture;
@@ -36,7 +36,8 @@ impl Signature {
         // Broad shading, such as a bright sky, is common to many different pictures.
         let contrast: [f32; CELLS] = std::array::from_fn(|cell| {
             let near = |at: usize| at.saturating_sub(2)..(at + 3).min(SIDE);
-            let (rows, columns) = (near(cell / SIDE), near(cell % SIDE));
+            let rows = near(cell / SIDE);
+            let columns = near(cell % SIDE);
             let cells = rows.len() * columns.len();
             let sum: f32 = rows.flat_map(|row| &grey[row * SIDE..][columns.clone()]).sum();
             grey[cell] - sum / cells as f32
@@ -49,13 +50,15 @@ impl Signature {
 
 /// The mean grey level in each cell of a grid over the picture.
 fn grey_cells(picture: &Picture) -> Option<[f32; CELLS]> {
-    let (width, height) = (picture.size().width as usize, picture.size().height as usize);
+    let width = picture.size().width as usize;
+    let height = picture.size().height as usize;
     if width.min(height) < SIDE {
         return None;
     }
     let span = |index: usize, length: usize| index * length / SIDE..(index + 1) * length / SIDE;
     Some(std::array::from_fn(|cell| {
-        let (rows, columns) = (span(cell / SIDE, height), span(cell % SIDE, width));
+        let rows = span(cell / SIDE, height);
+        let columns = span(cell % SIDE, width);
         let values = 3 * rows.len() * columns.len();
         let row_sum = |row: usize| {
             let bytes = &picture.bytes()[3 * (row * width + columns.start)..][..3 * columns.len()];
@@ -110,7 +113,7 @@ pub(super) fn find_twins(pictures: &[(usize, &Signature)]) -> Vec<Option<usize>>
             hashes.par_iter().enumerate().map(|(at, hash)| (key(hash), at)).collect();
         order.par_sort_unstable();
         let mut compare = |ours: usize, theirs: usize| {
-            // Hashes of near-identical pictures differ in a seventh of their bits, and others in half.
+            // Near-identical pictures differ in a seventh of these bits, and others in half.
             let distance: u32 =
                 hashes[ours].iter().zip(&hashes[theirs]).map(|(a, b)| (a ^ b).count_ones()).sum();
             if distance as usize <= CELLS / 4 {

@@ -2,26 +2,29 @@
 
 use serde::Deserialize;
 
-use crate::json::fields::Number;
+use crate::json;
+use crate::json::fields::{Name, Number};
 use crate::problem::Fault;
 use crate::reading::labels::{Labels, Object, PictureLabels};
 use crate::reading::reader::{Method, Reader};
 use crate::reading::shapes::{from_center, rotated};
-use crate::{ImageId, json};
 
 pub(crate) const READER: Reader = Reader {
     name: "CreateML",
     extensions: &["json"],
-    sniff: |_, start| {
-        let has = |key| json::has_key(start, key);
-        // Label Studio's own export has the same outer keys, and a `result` in each annotation.
-        start.trim_start().starts_with('[')
-            && (has("annotations") || has("annotation"))
-            && (has("coordinates")
-                || ((has("image") || has("imagefilename")) && !has("result") && !has("label")))
-    },
+    sniff: |_, start| sniff(start),
     method: Method::Listing { parse },
 };
+
+fn sniff(start: &str) -> bool {
+    let has = |key| json::has_key(start, key);
+    let is_annotated_list =
+        start.trim_start().starts_with('[') && (has("annotations") || has("annotation"));
+    // Label Studio's own export has the same outer keys, and a `result` in each annotation.
+    let starts_with_backgrounds =
+        (has("image") || has("imagefilename")) && !has("result") && !has("label");
+    is_annotated_list && (has("coordinates") || starts_with_backgrounds)
+}
 
 #[derive(Deserialize)]
 #[serde(expecting = "an image with its annotations")]
@@ -35,7 +38,7 @@ struct Image {
 #[derive(Deserialize)]
 #[serde(expecting = "an annotation")]
 struct Annotation {
-    label: ImageId,
+    label: Name,
     coordinates: Coordinates,
 }
 
@@ -61,7 +64,7 @@ fn parse(bytes: &[u8]) -> Result<Labels, Fault> {
                 from_center([x.0, y.0, width.0, height.0]),
                 rotation.map_or(0.0, f64::from),
             );
-            let object = Object::new(&label.to_string(), bounds, None);
+            let object = Object::new(&label.0, bounds, None);
             objects.push(object.map_err(|fault| format!("in {name}, {}", fault.message))?);
         }
         labels.pictures.push(PictureLabels { name, objects, ..PictureLabels::default() });

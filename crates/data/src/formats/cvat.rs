@@ -25,13 +25,11 @@ pub(crate) const READER: Reader = Reader {
 fn parse(bytes: &[u8]) -> Result<Labels, Fault> {
     let mut parser = Parser::default();
     if !xml::walk(bytes, &mut parser)? {
-        return Err("its root is not <annotations>".to_owned().into());
+        return Err("its root is not <annotations>".into());
     }
     let Parser { mut labels, frames, frame_width, frame_height, tasks, .. } = parser;
     if !frames.is_empty() && tasks > 1 {
-        return Err("it has tracks of several videos; export it as CVAT for images"
-            .to_owned()
-            .into());
+        return Err("it has tracks of several videos; export it as CVAT for images".into());
     }
     let size = stated_size(frame_width, frame_height);
     for (number, frame) in frames {

@@ -3,12 +3,12 @@
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use crate::json::fields::{Flag, Number};
+use crate::json::fields::{Flag, Name, Number};
 use crate::problem::Fault;
 use crate::reading::labels::{Labels, Object, PictureLabels, stated_size};
 use crate::reading::reader::{Method, Reader};
 use crate::reading::shapes::{around, from_center};
-use crate::{ImageId, json, limits};
+use crate::{json, limits};
 
 pub(crate) const READER: Reader = Reader {
     name: "labelme",
@@ -32,11 +32,11 @@ struct File {
 #[derive(Deserialize)]
 #[serde(expecting = "a shape")]
 struct Shape {
-    label: ImageId,
+    label: Name,
     points: Vec<[Number; 2]>,
     /// Old versions have only polygons, and do not say so.
     shape_type: Option<String>,
-    group_id: Option<ImageId>,
+    group_id: Option<Name>,
     #[serde(default)]
     difficult: Flag,
 }
@@ -44,6 +44,7 @@ struct Shape {
 fn parse(bytes: &[u8]) -> Result<Labels, Fault> {
     let text = crate::text::decode(bytes)?;
     let file: File = match json::parse(&text) {
+        // Other JSON files may lie among the labels.
         Err(_) if json::is_valid(&text) && !json::has_key(&text, "shapes") => {
             return Ok(Labels::default());
         }
@@ -72,7 +73,7 @@ fn parse(bytes: &[u8]) -> Result<Labels, Fault> {
         };
         match bounds {
             Some(bounds) => {
-                let object = Object::new(&shape.label.to_string(), bounds, None)?;
+                let object = Object::new(&shape.label.0, bounds, None)?;
                 picture.objects.push(Object { difficult: shape.difficult.0, ..object });
             }
             None => picture.boxless.push(kind),

@@ -8,7 +8,7 @@ use crate::problem::Fault;
 use crate::reading::labels::{Labels, Object, PictureLabels, stated_size};
 use crate::reading::reader::{Method, Reader};
 use crate::reading::shapes::{from_center, from_corners, rotated};
-use crate::text::finite;
+use crate::text::{finite, is_set};
 use crate::xml::{self, Element, Visitor};
 
 pub(crate) const READER: Reader = Reader {
@@ -80,7 +80,7 @@ impl Visitor for Parser {
                 self.object = OpenObject { line: element.line, ..OpenObject::default() }
             }
             [_, outer, .., "object"] if *outer != "object" => {
-                return Err("an <object> must be directly inside <annotation>".to_owned().into());
+                return Err("an <object> must be directly inside <annotation>".into());
             }
             _ => {}
         }
@@ -108,10 +108,7 @@ impl OpenObject {
     fn read(&mut self, path: &[&str], content: &str) -> Result<(), Fault> {
         match path {
             ["name"] => self.name = content.into(),
-            ["difficult"] => {
-                let is_true = content.eq_ignore_ascii_case("true");
-                self.difficult = finite(content).map_or(is_true, |flag| flag != 0.0);
-            }
+            ["difficult"] => self.difficult = is_set(content),
             ["rotation"] | ["bndbox", "rotation"] => {
                 self.degrees = xml::number("<rotation>", content)?
             }
@@ -158,7 +155,7 @@ fn fill(
     content: &str,
 ) -> Result<(), Fault> {
     let Some(index) = tags.iter().position(|known| *known == tag) else { return Ok(()) };
-    let value = finite(content).map_or_else(|| xml::number(&format!("<{tag}>"), content), Ok)?;
+    let value = xml::number(format_args!("<{tag}>"), content)?;
     match values[index].replace(value) {
         Some(_) => Err(format!("an object has two <{tag}>; give each box its own").into()),
         None => Ok(()),

@@ -12,7 +12,7 @@ pub(super) fn reason(cause: &serde_json::Error) -> String {
     }
 }
 
-/// The field at which the value that `text` starts with fails to be a `T`, such as `shapes[2].label`.
+/// The field, such as `shapes[2].label`, that keeps the first value of `text` from being a `T`.
 pub(super) fn field<T: DeserializeOwned>(text: &str) -> Option<String> {
     let parser = &mut serde_json::Deserializer::from_str(text);
     let failure = serde_path_to_error::deserialize::<_, T>(parser).err()?;

@@ -20,6 +20,17 @@ impl From<[Number; 4]> for Bounds {
     }
 }
 
+/// A name, without the spaces around it. One of digits is often written as a number.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]
+#[serde(from = "ImageId")]
+pub(crate) struct Name(pub(crate) String);
+
+impl From<ImageId> for Name {
+    fn from(number_or_text: ImageId) -> Self {
+        Self(number_or_text.to_string().trim().into())
+    }
+}
+
 /// A whole number, perhaps in quotes.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "ImageId")]

@@ -68,11 +68,11 @@ pub(crate) fn false_claims<'a, K: Copy>(
         .iter()
         .copied()
         .partition(|(_, claim)| !claim.is_literal && is_in_other_folder(claim));
-    misplaced.into_iter().map(|(key, _)| key).chain(outbid_claims(&rest)).collect()
+    misplaced.into_iter().map(|(key, _)| key).chain(weaker_claims(&rest)).collect()
 }
 
 /// The keys of the claims whose picture another name describes as well or better.
-pub(crate) fn outbid_claims<K: Copy>(claims: &[(K, Claim)]) -> Vec<K> {
+pub(crate) fn weaker_claims<K: Copy>(claims: &[(K, Claim)]) -> Vec<K> {
     let mut by_picture: HashMap<_, Vec<_>> = HashMap::default();
     for entry in claims {
         by_picture.entry(entry.1.found.as_os_str()).or_default().push(entry);

@@ -36,7 +36,7 @@ pub(crate) fn locate(written: &Path, bases: &[&Path]) -> Option<Located> {
     };
     // Roboflow writes `../train/images` for the folder beside the file, and what is really at
     // that path would be some other dataset's.
-    let beside = (written.starts_with("..") && !parts.is_empty()).then(|| tail(0)).flatten();
+    let beside = if written.starts_with("..") && !parts.is_empty() { tail(0) } else { None };
     beside.or_else(literal).or_else(|| (0..=last).find_map(tail))
 }
 

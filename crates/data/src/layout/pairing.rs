@@ -81,7 +81,9 @@ impl<'a> Pairing<'a> {
             declared(label).is_some_and(|it| self.pictures[picture].path.ends_with(OsStr::new(it)))
         };
         let mut claims = vec![0; self.labels.len()];
-        found.iter().flatten().for_each(|&label| claims[label] += 1);
+        for &label in found.iter().flatten() {
+            claims[label] += 1;
+        }
         let pairs = || found.iter().enumerate().filter_map(|(at, label)| Some((at, (*label)?)));
         let contested = pairs().filter(|&(at, label)| claims[label] > 1 && is_named(at, label));
         let decided: HashSet<_> = contested.map(|(_, label)| label).collect();
@@ -116,7 +118,8 @@ impl<'a> Pairing<'a> {
         }
         for [labels, pictures] in candidates.into_values() {
             let (&[label], &[picture]) = (&labels[..], &pictures[..]) else { continue };
-            let (ours, theirs) = (&self.labels[label], &self.pictures[picture]);
+            let ours = &self.labels[label];
+            let theirs = &self.pictures[picture];
             let splits_agree = ours.split.zip(theirs.split).is_none_or(|(a, b)| a == b);
             if splits_agree && (!self.folders_matter || are_nested(ours.folder, theirs.folder)) {
                 self.pair(picture, label);

@@ -37,26 +37,28 @@ impl<'a> PictureFolder<'a> {
     /// Picks the likeliest folder that has the most of `names`, a few of those in the file.
     pub(crate) fn choose(surroundings: Surroundings<'a>, names: &[&str]) -> Self {
         let folders = candidates(&surroundings);
-        let mut best = (0, &folders[0], None);
+        let mut most = 0;
+        let mut best = (&folders[0], None);
         'tails: for tail in [None, Some(3), Some(2), Some(1)] {
             for folder in &folders {
-                if best.0 == names.len() {
+                if most == names.len() {
                     break 'tails;
                 }
                 // Names that a short tail leads to one file count once.
                 let paths: BTreeSet<_> =
                     names.iter().map(|name| join(folder, name, tail)).collect();
                 let found = paths.iter().filter(|path| path.is_file()).count();
-                if found > best.0 {
-                    best = (found, folder, tail);
+                if found > most {
+                    most = found;
+                    best = (folder, tail);
                 }
             }
         }
-        let (found, folder, tail) = best;
+        let (folder, tail) = best;
         let mut chosen = Self {
             folder: folder.clone(),
             tail,
-            is_direct: found > 0,
+            is_direct: most > 0,
             sought: None,
             surroundings,
             by_name: OnceLock::new(),

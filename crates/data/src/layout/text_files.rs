@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use gridsight_files::has_extension;
+
 use super::tree::name_of;
-use super::words::{has_extension, split_of_list};
+use super::words::split_of_list;
 use crate::text::{lines, start_of};
 use crate::{Error, limits};
 
@@ -49,7 +51,7 @@ pub(crate) fn read_names(file: &Path) -> Result<Vec<String>, Error> {
     Ok(lines(&text).map(|(_, name)| name.into()).collect())
 }
 
-/// Whether `file` could be one picture's YOLO rows. A picture may be called `train` or `license` too.
+/// Whether `file` could be one picture's YOLO rows. Even `train.txt` is, beside a `train.jpg`.
 pub(crate) fn may_be_rows(file: &Path) -> bool {
     has_extension(file, &["txt"]) && (!has_reserved_name(file) || looks_like_rows(&start_of(file)))
 }

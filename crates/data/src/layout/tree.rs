@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::words::{has_extension, is_structural};
+use gridsight_files::has_extension;
+
+use super::words::is_structural;
 use crate::{Error, limits};
 
 /// Files by kind, each list in a fixed order. Hidden files and archivers' leftovers are skipped.

@@ -59,16 +59,17 @@ pub(crate) fn split_folder(name: &str) -> Option<&'static str> {
     let fits = |word| {
         split_name(word).is_some() || is_content_word(word) || is_one_of(word, &FILLER_WORDS)
     };
-    split_in_name(name).filter(|_| words(name).all(fits))
+    if words(name).all(fits) { split_in_name(name) } else { None }
 }
 
-/// The split that a list is: `val.txt`, `val2017.txt` and `val_list.txt` are, and `val1.txt` is not.
+/// The split that `file` lists, if it is named like `val.txt`, `val2017.txt` or `val_list.txt`.
+/// `val1.txt` is more likely one picture's labels.
 pub(crate) fn split_of_list(file: &Path) -> Option<&'static str> {
     let stem = file.file_stem()?.to_str()?;
     let stem = stem.strip_suffix("_list").unwrap_or(stem);
     let digits = stem.trim_start_matches(char::is_alphabetic);
-    split_name(stem)
-        .filter(|_| digits.is_empty() || (digits.len() == 4 && digits.starts_with("20")))
+    let is_year = digits.len() == 4 && digits.starts_with("20");
+    if digits.is_empty() || is_year { split_name(stem) } else { None }
 }
 
 /// The innermost split among the folders of a relative path.
@@ -102,8 +103,8 @@ pub(crate) fn folder_key(folder: &Path) -> String {
     let mut key = String::new();
     for name in folder.iter().map(|name| name.to_string_lossy()) {
         for word in words(&name).filter(|word| !is_content_word(word)) {
-            let is_bare = !word.ends_with(|c: char| c.is_ascii_digit());
-            key += split_name(word).filter(|_| is_bare).unwrap_or(word);
+            let has_year = word.ends_with(|c: char| c.is_ascii_digit());
+            key += if has_year { word } else { split_name(word).unwrap_or(word) };
             key.push('/');
         }
     }
@@ -113,7 +114,8 @@ pub(crate) fn folder_key(folder: &Path) -> String {
 /// Whether one folder's [`folder_key`] starts with the other's, as when one flat folder of labels
 /// serves several of pictures.
 pub(crate) fn are_nested(a: &Path, b: &Path) -> bool {
-    let (a, b) = (folder_key(a), folder_key(b));
+    let a = folder_key(a);
+    let b = folder_key(b);
     a.starts_with(&b) || b.starts_with(&a)
 }
 
@@ -133,11 +135,6 @@ pub(crate) fn loose_name(written: &str) -> String {
 /// [`loose_name`] of a file on disk.
 pub(crate) fn loose_name_of(path: &Path) -> String {
     loose_name(&path.to_string_lossy())
-}
-
-/// Whether `path` ends in one of `extensions`, in any case.
-pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().and_then(|it| it.to_str()).is_some_and(|it| is_one_of(it, extensions))
 }
 
 #[cfg(test)]

@@ -89,7 +89,8 @@ fn tidy_names(part: &mut Part) -> Vec<Problem> {
         let first = *first_numbers.entry(name.clone()).or_insert(number);
         if first != number {
             faults.push(format!(
-                "classes {first} and {number} have the same name, {}, and are two classes; rename or merge them",
+                "classes {first} and {number} have the same name, {}, and are two classes; \
+                 rename or merge them",
                 quoted(name)
             ));
         }
@@ -116,8 +117,8 @@ impl Classes {
         let [first, second] =
             reordered(self.names.iter().map(String::as_str), numbered.map(|(_, name)| &**name))?;
         let message = format!(
-            "its classes are in another order than the dataset's other files', with {first} before {second}; \
-             they are matched by name"
+            "its classes are in another order than the dataset's other files', with {first} \
+             before {second}; they are matched by name"
         );
         Some(Problem::new(ProblemKind::ClassName, &part.classes_source, message))
     }

@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
+use gridsight_files::has_extension;
 
 use crate::Format;
 use crate::formats::yolo::manifest::is_manifest;
 use crate::layout::text_files::{looks_like_rows, may_be_rows, name_files_in};
 use crate::layout::tree::{Tree, by_folder, folder_of};
-use crate::layout::words::{
-    has_extension, is_structural, loose_name_of, names_labels, split_of_file,
-};
+use crate::layout::words::{is_structural, loose_name_of, names_labels, split_of_file};
 use crate::reading::reader::Method;
 use crate::text::start_of;
 

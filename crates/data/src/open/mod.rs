@@ -91,6 +91,7 @@ fn read(path: &Path, options: &OpenOptions, purpose: Purpose) -> Result<Dataset,
         Err(error @ Error::NoLabels { .. }) => return Err(site.explain(error, log.seen)),
         parts => parts?,
     };
+    log.settle_size_doubts();
     settle_absent_pictures(&path, &mut parts, purpose, &mut log)?;
     if site.extent == Extent::PicturesInside {
         for split in parts.iter_mut().flat_map(|part| part.splits.values_mut()) {
@@ -106,7 +107,7 @@ fn read(path: &Path, options: &OpenOptions, purpose: Purpose) -> Result<Dataset,
 
     // Datasets that label the same pictures are alternatives, and cannot be joined.
     if site.sources.len() > 1 && dataset.splits.iter().any(repeats_a_picture) {
-        return Err(site.question());
+        return Err(site.ambiguity());
     }
     match dataset.problems.first() {
         _ if !dataset.splits.is_empty() => Ok(dataset),

@@ -2,17 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
+use gridsight_files::has_extension;
+
 use super::discover::{Source, discover};
 use crate::layout::text_files::{has_reserved_name, looks_like_labels};
 use crate::layout::tree::{Tree, folder_of, layout_ancestors};
-use crate::layout::words::has_extension;
 use crate::reading::request::Purpose;
 use crate::text::start_of;
 use crate::{Error, Format};
 
-/// The most datasets that a folder's question lists.
+/// The most datasets that an error lists to choose from.
 const CHOICES: usize = 20;
 
+/// What was found at the user's path, before any label is parsed.
 pub(super) struct Site {
     pub(super) root: PathBuf,
     /// All of one format, and at least one.
@@ -81,7 +83,7 @@ impl Site {
     }
 
     /// The error for a folder that holds several datasets.
-    pub(super) fn question(&self) -> Error {
+    pub(super) fn ambiguity(&self) -> Error {
         let all: Vec<_> = self.sources.iter().chain(&self.others).cloned().collect();
         let found =
             all.iter().take(CHOICES).map(|it| (it.format().reader().name, it.path(&all).into()));
@@ -91,7 +93,7 @@ impl Site {
     /// A better error than `error`, which says that there are no labels, if there seem to be some.
     pub(super) fn explain(mut self, error: Error, seen: Tree) -> Error {
         if !self.others.is_empty() {
-            return self.question();
+            return self.ambiguity();
         }
         self.look_around();
         self.tree.extend(seen);
@@ -152,7 +154,7 @@ impl Site {
         }
         match &site.sources[..] {
             [] => Err(site.explain(no_labels(path), Tree::default())),
-            [_, _, ..] if format.is_none() => Err(site.question()),
+            [_, _, ..] if format.is_none() => Err(site.ambiguity()),
             _ => Ok(site),
         }
     }

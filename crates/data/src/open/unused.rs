@@ -117,7 +117,8 @@ fn withdraw_labelled_backgrounds(
         log.problems.push(if site.is_format_chosen {
             Problem::new(ProblemKind::UnusedLabel, file, format!("{fault}; it is left out"))
         } else {
-            let advice = "convert all labels to one format, or choose one with --labels to leave such pictures out";
+            let advice = "convert all labels to one format, or choose one with --labels to leave \
+                          such pictures out";
             Problem::new(ProblemKind::BadLabel, file, format!("{fault}; {advice}"))
         });
     }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
+use gridsight_files::has_extension;
 
 use super::log::Log;
 use crate::layout::claims::{Claim, false_claims};
@@ -11,7 +12,7 @@ use crate::layout::namesakes::Namesakes;
 use crate::layout::pairing::{Pairing, Placed};
 use crate::layout::text_files::may_be_rows;
 use crate::layout::tree::Tree;
-use crate::layout::words::{has_extension, names_pictures, split_of_list};
+use crate::layout::words::{names_pictures, split_of_list};
 use crate::sample::UNDIVIDED;
 use crate::text::{lines, read_list};
 use crate::wording::quoted;
@@ -57,7 +58,9 @@ pub(crate) fn members<'a>(
 /// Reports label files that have no picture, or several.
 pub(crate) fn report_unpaired(pairing: &Pairing, log: &mut Log) {
     let mut claims = vec![0; pairing.labels.len()];
-    pairing.label_of.iter().flatten().for_each(|&label| claims[label] += 1);
+    for &label in pairing.label_of.iter().flatten() {
+        claims[label] += 1;
+    }
     for (label, claims) in pairing.labels.iter().zip(claims).filter(|it| it.1 != 1) {
         log.problems.push(if claims == 0 {
             let message = "no picture of the dataset goes with these labels";

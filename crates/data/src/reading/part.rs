@@ -28,6 +28,8 @@ impl Part {
 
     pub(crate) fn add(&mut self, reading: Reading, splits: &[&'static str], log: &mut Log) {
         log.problems.extend(reading.problems);
+        log.has_swapped_size |= reading.has_swapped_size;
+        log.size_doubts.extend(reading.size_doubt.map(|problem| *problem));
         let copies = std::iter::repeat_n(reading.sample, splits.len());
         for (name, sample) in splits.iter().zip(copies) {
             let split = self.splits.entry(name).or_default();

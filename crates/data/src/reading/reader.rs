@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use gridsight_files::has_extension;
+
 use super::labels::Parse;
 use super::log::Log;
 use super::part::Part;
 use super::request::Request;
 use super::{listing, per_picture};
-use crate::layout::words::has_extension;
 use crate::{Error, limits};
 
 pub(crate) struct Reader {

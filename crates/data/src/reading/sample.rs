@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use gridsight_geometry::{Annotation, ImageSize};
 
 use super::audit::{Finding, audit};
-use super::fit::fit;
+use super::fit::{Outcome, fit};
 use super::probe::{Probe, UNKNOWN_SIZE};
 use super::request::Purpose;
 use super::shapes::{look_like_fractions, ordered};
@@ -30,6 +30,10 @@ pub(crate) struct Reading {
     /// Whether the picture could not be read.
     pub(crate) is_lost: bool,
     pub(crate) problems: Vec<Problem>,
+    /// Whether its boxes show that its stated width and height are swapped.
+    pub(crate) has_swapped_size: bool,
+    /// A problem that stands unless another picture has a swapped size.
+    pub(crate) size_doubt: Option<Box<Problem>>,
 }
 
 impl Reading {
@@ -41,7 +45,8 @@ impl Reading {
             Probe::Failed(problem) => (stated.unwrap_or(UNKNOWN_SIZE), vec![*problem]),
         };
         let sample = Sample { id, path, size, annotations: Vec::new() };
-        Self { sample, is_lost: !problems.is_empty(), problems }
+        let is_lost = !problems.is_empty();
+        Self { sample, is_lost, problems, has_swapped_size: false, size_doubt: None }
     }
 
     /// A picture with the boxes that were `drawn` on it, moved to where it now has their objects.
@@ -69,10 +74,15 @@ impl Reading {
         }
         let mut findings = reading.order_corners();
         if let Some(header) = header
-            && let Some((kind, fault)) = fit(&mut reading.sample.annotations, size, header)
+            && let Some(resizing) = fit(&mut reading.sample.annotations, size, header)
         {
-            let message = format!("{} {fault}", name_of(&reading.sample.path));
-            reading.problems.push(Problem::new(kind, file, message).at(line));
+            let problem = resizing.problem(file, &name_of(&reading.sample.path)).at(line);
+            reading.has_swapped_size = resizing.outcome == Outcome::Swapped;
+            if resizing.outcome == Outcome::SwappedOrTurned {
+                reading.size_doubt = Some(problem.into());
+            } else {
+                reading.problems.push(problem);
+            }
         }
         findings.extend(reading.audit(purpose));
         reading.report(findings, file, line_of);

@@ -11,7 +11,7 @@ use super::shift::Votes;
 use crate::classes::plain_name;
 use crate::formats::coco::records::Category;
 use crate::formats::yolo::rows::in_pixels;
-use crate::layout::claims::{Claim, outbid_claims};
+use crate::layout::claims::{Claim, weaker_claims};
 use crate::reading::shapes::ordered;
 use crate::wording::{count, some_of};
 use crate::{Dataset, Error, Format, ImageId, Split, match_classes};
@@ -27,7 +27,8 @@ impl Results {
     /// `category_name`, or in the file's own lists of images and categories.
     ///
     /// Results for other splits are left out with a note, as are those in categories that a COCO
-    /// dataset lacks, unless all ids look shifted. Any other unknown picture or category is an error.
+    /// dataset lacks, unless all ids look shifted. Any other unknown picture or category is an
+    /// error.
     pub fn match_to(&self, dataset: &Dataset, split: &Split) -> Result<MatchedResults, Error> {
         let own = self.own_categories();
         let classes = self.class_ids(&own, dataset, split)?;
@@ -147,7 +148,7 @@ impl Results {
         let claim = |(written, index): (_, usize)| {
             (written, Claim { written, found: &split.samples[index].path, is_literal: false })
         };
-        match outbid_claims(&paths.into_iter().map(claim).collect::<Vec<_>>()).into_iter().min() {
+        match weaker_claims(&paths.into_iter().map(claim).collect::<Vec<_>>()).into_iter().min() {
             Some(stranger) => Err(unknown(stranger.into())),
             None => Ok((groups, elsewhere)),
         }
@@ -175,7 +176,7 @@ impl Results {
         names.into_iter().map(|(id, name)| (id, plain_name(name, id))).collect()
     }
 
-    /// The dataset's class for each `category_id`, by name if the results have categories of their `own`.
+    /// The dataset's class for each `category_id`, by name if the results have `own` categories.
     fn class_ids(
         &self,
         own: &[(i64, String)],

@@ -2,7 +2,8 @@
 
 pub(crate) mod entries;
 mod finder;
-pub(crate) mod matching;
+pub(crate) mod ids;
+mod matching;
 pub(crate) mod read;
 mod shift;
 pub(crate) mod writer;

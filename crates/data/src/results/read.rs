@@ -75,7 +75,8 @@ impl Results {
         }
         let results = Self { path: path.into(), document, are_rows: false, first_id: None };
         if look_like_fractions(results.batches().flatten().map(|(result, _)| result.bbox.0)) {
-            let message = "its boxes look like fractions of their pictures' sizes, and COCO results have pixels";
+            let message = "its boxes look like fractions of their pictures' sizes, and COCO \
+                           results have pixels";
             return Err(Error::invalid(path, None, message));
         }
         Ok(results)

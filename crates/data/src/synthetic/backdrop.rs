@@ -51,8 +51,9 @@ fn wash(
     mut color: impl FnMut(&mut ChaCha8Rng) -> Color,
 ) -> Picture {
     let locate = |pixel: usize| ((pixel as f32 / cell) as usize, (pixel as f32 / cell).fract());
-    let (width, height) = (size.width as usize, size.height as usize);
-    let (across, down) = (locate(width).0 + 2, locate(height).0 + 2);
+    let width = size.width as usize;
+    let across = locate(width).0 + 2;
+    let down = locate(size.height as usize).0 + 2;
     let corners: Vec<Color> = (0..across * down).map(|_| color(rng)).collect();
     let columns: Vec<_> = (0..width).map(locate).collect();
     let mut grain = vec![0u8; width];

@@ -90,7 +90,7 @@ impl Settings {
 
     fn check(&self) -> Result<(), Error> {
         let ImageSize { width, height } = self.size;
-        let (&smallest, &largest) = (self.object_size.start(), self.object_size.end());
+        let (smallest, largest) = self.object_size.clone().into_inner();
         let room = width.min(height) as f32;
         let problem = if width.max(height) > MAX_SIDE {
             format!("the size is {}, but a side is at most {MAX_SIDE} pixels", self.size)
@@ -136,7 +136,7 @@ pub fn scene(settings: &Settings, index: usize) -> Result<Scene, Error> {
     settings.check()?;
     let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
     rng.set_stream(index as u64);
-    let (&smallest, &largest) = (settings.object_size.start(), settings.object_size.end());
+    let (smallest, largest) = settings.object_size.clone().into_inner();
     let scale = (smallest * largest).sqrt().max(16.0);
     let mut picture = backdrop::backdrop(settings.size, scale, &mut rng);
 
@@ -221,10 +221,8 @@ mod tests {
             paint::fill(&mut picture, &outline, 1.0, |_| [255.0; 3]);
             let painted = (0..64 * 64).filter(|at| picture.bytes()[3 * at] > 0);
             let (xs, ys): (Vec<_>, Vec<_>) = painted.map(|at| (at % 64, at / 64)).unzip();
-            let (least, most) = (
-                |values: &[usize]| *values.iter().min().unwrap() as f32,
-                |values: &[usize]| *values.iter().max().unwrap() as f32 + 1.0,
-            );
+            let least = |values: &[usize]| *values.iter().min().unwrap() as f32;
+            let most = |values: &[usize]| *values.iter().max().unwrap() as f32 + 1.0;
             let seen = [least(&xs), least(&ys), most(&xs), most(&ys)];
             let stated = <[f32; 4]>::from(outline.bounds());
             let close = seen.iter().zip(stated).all(|(seen, stated)| (seen - stated).abs() <= 1.0);

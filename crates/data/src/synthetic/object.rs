@@ -26,7 +26,8 @@ const HUE_SPREAD: f32 = 17.0;
 pub const MAX_CLASSES: usize = SHAPES.len() * FAMILIES.len();
 
 fn shape_and_family(class_id: usize) -> (usize, usize) {
-    let (round, shape) = (class_id / SHAPES.len(), class_id % SHAPES.len());
+    let round = class_id / SHAPES.len();
+    let shape = class_id % SHAPES.len();
     (shape, (shape + round) % FAMILIES.len())
 }
 
@@ -76,10 +77,12 @@ pub(super) fn paint(
     let (sin, cos) = rng.random_range(0.0..TAU).sin_cos();
 
     fill(picture, outline, 1.0, |[x, y]| {
-        let (x, y) = (x - middle_x, y - middle_y);
+        let x = x - middle_x;
+        let y = y - middle_y;
         // Pixels from the middle of the nearest repeat of the pattern.
         let offset = |along: f32| (along - (along / period).round() * period).abs();
-        let (u, v) = (offset(x * cos + y * sin), offset(y * cos - x * sin));
+        let u = offset(x * cos + y * sin);
+        let v = offset(y * cos - x * sin);
         let within = |distance: f32| (0.25 * period - distance + 0.5).clamp(0.0, 1.0);
         let marked = match pattern {
             0 => 0.0,

@@ -88,9 +88,11 @@ fn cross(edges: &[Edge], y: f32, crossings: &mut Vec<f32>) {
 
 /// Adds to each pixel the share of it that lies between `start` and `end`.
 fn cover(coverage: &mut [f32], start: f32, end: f32) {
-    let (start, end) = (start.max(0.0), end.min(coverage.len() as f32));
+    let start = start.max(0.0);
+    let end = end.min(coverage.len() as f32);
     if start < end {
-        let (first, last) = (start as usize, end.ceil() as usize - 1);
+        let first = start as usize;
+        let last = end.ceil() as usize - 1;
         coverage[first..=last].iter_mut().for_each(|covered| *covered += 1.0);
         coverage[first] -= start - first as f32;
         coverage[last] -= (last + 1) as f32 - end;

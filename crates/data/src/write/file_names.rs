@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
+use gridsight_image::is_picture_name;
 
 use crate::layout::text_files::has_reserved_name;
 use crate::layout::words::loose_name;
@@ -34,7 +35,7 @@ pub(super) fn file_names(dataset: &Dataset, everywhere: bool) -> (FileNames<'_>,
                     stem = format!("{stem}_{}", taken.len());
                 }
                 renamed += usize::from(stem != own);
-                let extension = path.extension().filter(|_| gridsight_image::is_picture_name(path));
+                let extension = if is_picture_name(path) { path.extension() } else { None };
                 format!("{stem}.{}", extension.unwrap_or("jpg".as_ref()).display()).into()
             };
             names.insert((path, id), name);

@@ -104,6 +104,23 @@ fn a_stated_size_that_the_boxes_belie_is_not_followed_and_an_unknown_turn_is_an_
 }
 
 #[test]
+fn boxes_that_fit_a_turned_picture_either_way_are_an_error_unless_others_settle_it() {
+    let sideways = |name, corners| Scene {
+        size: ImageSize::new(40, 80),
+        ..Scene::new(name, &[("cat", corners)])
+    };
+    let doubtful = sideways("a.jpg", [5.0, 10.0, 15.0, 30.0]);
+    let telling = sideways("b.jpg", [20.0, 10.0, 60.0, 30.0]);
+    for format in SIZED {
+        let alone = spell(format, std::slice::from_ref(&doubtful));
+        assert!(alone.error("").contains("either it has been turned"), "{format}");
+        let dataset = spell(format, &[doubtful.clone(), telling.clone()]).open("");
+        assert_eq!(boxes(&dataset), ["cat 5 10 15 30", CAT], "{format}");
+        assert!(dataset.notes[0].contains("swap width and height"));
+    }
+}
+
+#[test]
 fn a_rotated_box_gives_the_box_around_it() {
     // The 40x20 box around 40,20 is 20x40 at a right angle, and 42.4 a side at 45 degrees.
     for (degrees, expected) in [
@@ -128,6 +145,10 @@ fn a_rotated_box_gives_the_box_around_it() {
                     "\"bbox\"",
                     &format!(r#""attributes": {{"rotation": {degrees}}}, "bbox""#),
                 ),
+            ),
+            (
+                "set.json",
+                json("a.jpg").replace("\"bbox\"", &format!(r#""rotation": {degrees}, "bbox""#)),
             ),
             ("a.xml", xml("cat").replace("</object>", &format!("{attribute}</object>"))),
             ("a.xml", format!("<annotation><object><name>cat</name>{own}</object></annotation>")),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::anyhow;
+use gridsight::files::has_extension;
 use gridsight::image::is_picture_name;
 use gridsight::video::is_video_file;
 use walkdir::WalkDir;
@@ -70,9 +71,7 @@ pub(super) fn search(folder: &Path, excluded: Option<&Path>) -> Vec<Entry> {
 }
 
 fn is_media(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    let is_unreadable = UNREADABLE_PHOTOS.iter().any(|it| extension.eq_ignore_ascii_case(it));
-    is_picture_name(path) || is_unreadable || is_video_file(path)
+    is_picture_name(path) || has_extension(path, &UNREADABLE_PHOTOS) || is_video_file(path)
 }
 
 fn kind_of(path: &Path) -> String {

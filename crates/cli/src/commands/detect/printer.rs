@@ -3,15 +3,15 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use gridsight::data::ResultsWriter;
+use gridsight::data::{NoImageId, ResultIds, ResultsWriter};
 use gridsight::detect::Record;
 use gridsight::video::VideoFrame;
 use gridsight::{Detections, Rect};
 
 use super::names::suffixed;
-use super::result_ids::{NoImageId, ResultIds};
+
 use crate::output::{self, Stdout};
-use crate::progress::printable;
+use crate::progress::{counted, printable};
 
 /// What was found in one picture or frame.
 pub(super) struct Shown<'a> {
@@ -97,11 +97,6 @@ fn table(shown: &Shown) -> String {
         text += &format!("  {name:width$}  {score:.2}  [{x1:.0}, {y1:.0}, {x2:.0}, {y2:.0}]\n");
     }
     text
-}
-
-/// `1 object`, `2 objects`.
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn print_json(record: &Record) -> io::Result<()> {

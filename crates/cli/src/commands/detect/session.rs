@@ -12,11 +12,11 @@ use indicatif::ProgressBar;
 
 use super::inputs::Inputs;
 use super::jobs::{Done, Finding, Job, Marker, jobs};
-use super::printer::{PrintError, Printer, Shown, counted};
+use super::printer::{PrintError, Printer, Shown};
 use super::saving::Saving;
 use super::source::{Failure, Source};
 use crate::output;
-use crate::progress::{self, note};
+use crate::progress::{self, counted, note};
 
 pub(super) struct Session<'a> {
     detector: &'a Detector,

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use gridsight::Evaluation;
 use gridsight::metrics::{Figure, OperatingPoint, Summary};
 
-use crate::progress::printable;
+use crate::progress::{counted, printable};
 
 /// COCO's six precisions fill one line, and its six recalls the next.
 const FIGURES_PER_LINE: usize = 6;
@@ -13,7 +13,6 @@ const FIGURES_PER_LINE: usize = 6;
 /// What was scored, such as `split "val": 87 images, 1138 objects`.
 pub(super) fn extent(evaluation: &Evaluation, summary: &Summary) -> String {
     let objects: usize = summary.per_class.iter().map(|class| class.curve.truths()).sum();
-    let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let images = counted(evaluation.evaluator.images(), "image");
     format!("split \"{}\": {images}, {}", evaluation.split.name, counted(objects, "object"))
 }

@@ -91,6 +91,18 @@ fn not_even_overwrite_replaces_a_file_of_a_dataset() {
 }
 
 #[test]
+fn only_a_datasets_own_picture_or_a_copy_takes_its_coco_id() {
+    let place = Workplace::new();
+    place.picture("set/a.png", 64, 1);
+    fs::write(place.path("set/a.txt"), "0 0.5 0.5 0.1 0.1").unwrap();
+    fs::write(place.path("set/classes.txt"), "red\ngreen").unwrap();
+    place.picture("copy/a.png", 64, 1);
+    place.picture("other/a.png", 128, 2);
+    place.detect("copy --format coco --data set").succeeds();
+    place.detect("other --format coco --data set").fails(1, "not the dataset's picture");
+}
+
+#[test]
 fn names_that_are_the_same_number_get_different_coco_ids() {
     let place = Workplace::new();
     place.picture("in/007.png", 64, 1);

@@ -6,8 +6,9 @@ use foldhash::HashMap;
 use gridsight_geometry::Annotation;
 use rayon::prelude::*;
 
-use super::object::Object;
+use super::object::{Object, Outlined};
 use super::records::{Category, Document, Image};
+use crate::json::fields::Name;
 use crate::json::source::Options;
 use crate::json::stream::{Batches, Stream};
 use crate::reading::log::Log;
@@ -42,23 +43,22 @@ impl Contents {
     ) -> Result<Self, Error> {
         let mut stream = open(Options::default())?;
         if stream.peek()? == Some(b'[') {
-            let message = "this is a list, as results are; COCO labels have images, annotations and categories";
-            return Err(stream.error(message));
+            return Err(stream.error(
+                "this is a list, as results are; COCO labels have images, annotations and \
+                 categories",
+            ));
         }
-        let mut document = Document::<Object>::parse(&mut stream)?;
-        // Polygons are slow to read, so that waits until a box turns out to be missing.
-        if document.annotations.iter().flatten().flatten().any(|(object, _)| object.needs_polygons)
-        {
-            document = Document::parse(&mut open(Options {
-                keeps_polygons: true,
-                ..Options::default()
-            })?)?;
-        }
-        let Document { mut images, annotations, mut categories } = document;
-        let Some(objects) = annotations else {
+        let Document { mut images, annotations, mut categories } =
+            Document::<Object>::parse(&mut stream)?;
+        let Some(mut objects) = annotations else {
             let sought = "a list of \"annotations\"".into();
             return Err(Error::NoLabels { path: file.into(), sought });
         };
+        // Outlines are slow to read, so that waits until a box turns out to be missing.
+        if objects.iter().flatten().any(|(object, _)| object.needs_outline) {
+            let options = Options { keeps_polygons: true, ..Options::default() };
+            objects = objects_with_outlines(&mut open(options)?)?;
+        }
         drop_placeholder(&mut categories, &objects);
         categories.sort_by_key(|category| category.id.0);
         categories.dedup_by(|a, b| a.id.0 == b.id.0 && a.name == b.name);
@@ -93,11 +93,19 @@ impl Contents {
     }
 }
 
+fn objects_with_outlines(stream: &mut Stream) -> Result<Batches<Object>, Error> {
+    let batches = Document::<Outlined>::parse(stream)?.annotations.unwrap_or_default();
+    let unwrapped = |batch: Vec<(Outlined, u32)>| {
+        batch.into_iter().map(|(Outlined(object), line)| (object, line)).collect()
+    };
+    Ok(batches.into_iter().map(unwrapped).collect())
+}
+
 /// Roboflow adds a category 0 that is only the others' parent, often under one of their names.
 fn drop_placeholder(categories: &mut Vec<Category>, objects: &Batches<Object>) {
     if let [first, rest @ ..] = &categories[..]
         && first.id.0 == 0
-        && first.supercategory == Some("none".into())
+        && first.supercategory == Some(Name("none".into()))
         && !rest.is_empty()
         && rest.iter().all(|category| category.supercategory == first.name)
         && objects.iter().flatten().all(|(object, _)| object.category_id != 0)
@@ -142,7 +150,7 @@ fn link(
             ),
             _ if object.bounds.is_none() => (
                 ProblemKind::BadLabel,
-                format!("an annotation of image {id} has no bbox, nor a polygon"),
+                format!("an annotation of image {id} has no bbox, nor a polygon or mask"),
             ),
             _ if !object.bounds.is_some_and(is_plausible) => {
                 (ProblemKind::BadLabel, format!("a box of image {id} is far beyond any picture"))

@@ -4,3 +4,4 @@ pub(crate) mod contents;
 mod object;
 pub(crate) mod read;
 pub(crate) mod records;
+mod segmentation;

@@ -1,26 +1,27 @@
-//! One annotation, and the three places that its box may come from.
+//! One annotation. Its box is its `bbox`, perhaps rotated, or else the one around its outline.
 
 use std::fmt;
 
 use gridsight_geometry::{Annotation, Xywh};
 use serde::Deserialize;
-use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde_json::Value;
 
+use super::segmentation;
 use crate::ImageId;
 use crate::json::fields::{Flag, Number, Whole};
-use crate::reading::shapes::{around, rotated};
-use crate::text::finite;
+use crate::reading::shapes::rotated;
 
+/// An annotation, read without its `segmentation`.
 #[derive(Deserialize)]
-#[serde(from = "Fields")]
+#[serde(from = "Fields<IgnoredAny>")]
 pub(super) struct Object {
     pub(super) image_id: ImageId,
     pub(super) category_id: i64,
-    /// `None` if it has neither a box nor a polygon.
+    /// `None` if nothing gives it a box.
     pub(super) bounds: Option<Xywh>,
-    /// Whether it has no box of its own, so that `bounds` is right only if polygons were kept.
-    pub(super) needs_polygons: bool,
+    /// Whether it has no `bbox` to speak of, and so must be read as [`Outlined`].
+    pub(super) needs_outline: bool,
     area: Option<f64>,
     crowd: bool,
     difficult: bool,
@@ -38,15 +39,20 @@ impl Object {
     }
 }
 
+/// An annotation whose `segmentation` stands in for a missing box.
+#[derive(Deserialize)]
+#[serde(from = "Fields<Value>")]
+pub(super) struct Outlined(pub(super) Object);
+
 #[derive(Deserialize)]
 #[serde(expecting = "an annotation")]
-struct Fields {
+struct Fields<Segmentation> {
     image_id: ImageId,
     category_id: Whole,
     #[serde(default, deserialize_with = "optional_box")]
     bbox: Option<Xywh>,
     #[serde(default)]
-    segmentation: Outline,
+    segmentation: Segmentation,
     area: Option<Number>,
     #[serde(default, alias = "isCrowd", alias = "is_crowd")]
     iscrowd: Flag,
@@ -54,19 +60,20 @@ struct Fields {
     difficult: Flag,
     /// CVAT writes a turned box as it was before, and the degrees among its attributes.
     #[serde(default, rename = "attributes", deserialize_with = "rotation")]
-    degrees: f64,
+    degrees: Option<f64>,
+    /// Where converters put those degrees.
+    rotation: Option<Number>,
 }
 
-impl From<Fields> for Object {
-    fn from(fields: Fields) -> Self {
-        // Some converters of masks write a box of zeros.
-        let own = fields.bbox.filter(|bbox| <[f64; 4]>::from(*bbox) != [0.0; 4]);
-        let turned = own.map(|bbox| rotated(bbox, fields.degrees));
+impl<Segmentation> From<Fields<Segmentation>> for Object {
+    fn from(fields: Fields<Segmentation>) -> Self {
+        let degrees = fields.degrees.or(fields.rotation.map(f64::from)).unwrap_or(0.0);
         Self {
             image_id: fields.image_id,
             category_id: fields.category_id.0,
-            bounds: turned.or_else(|| around(fields.segmentation.0)).or(fields.bbox),
-            needs_polygons: own.is_none(),
+            bounds: fields.bbox.map(|bbox| rotated(bbox, degrees)),
+            // Some converters of masks write a box of zeros.
+            needs_outline: fields.bbox.is_none_or(|bbox| <[f64; 4]>::from(bbox) == [0.0; 4]),
             area: fields.area.map(f64::from),
             crowd: fields.iscrowd.0,
             difficult: fields.difficult.0,
@@ -74,13 +81,22 @@ impl From<Fields> for Object {
     }
 }
 
-fn rotation<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
-    let degrees = match &Value::deserialize(deserializer)?["rotation"] {
-        Value::Null => Some(0.0),
-        Value::String(text) => finite(text),
-        other => other.as_f64(),
-    };
-    degrees.ok_or_else(|| de::Error::custom("the rotation is not a number"))
+impl From<Fields<Value>> for Outlined {
+    fn from(mut fields: Fields<Value>) -> Self {
+        let outline = fields.segmentation.take();
+        let mut object = Object::from(fields);
+        if object.needs_outline {
+            object.bounds = segmentation::bounds(&outline).or(object.bounds);
+        }
+        Self(object)
+    }
+}
+
+fn rotation<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    let attributes = Value::deserialize(deserializer)?;
+    let degrees = Option::<Number>::deserialize(&attributes["rotation"])
+        .map_err(|_| de::Error::custom("the rotation is not a number"))?;
+    Ok(degrees.map(f64::from))
 }
 
 /// Four numbers, or `[]` or `null` for none.
@@ -113,82 +129,4 @@ fn optional_box<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Xyw
         }
     }
     deserializer.deserialize_any(BoxVisitor)
-}
-
-/// The points of a `segmentation`: none for a run-length mask, or if polygons were not kept.
-#[derive(Default)]
-struct Outline(Vec<[f64; 2]>);
-
-impl<'de> Deserialize<'de> for Outline {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(match Piece::deserialize(deserializer)? {
-            Piece::Points(points) => Self(points),
-            Piece::Number(_) | Piece::Other => Self::default(),
-        })
-    }
-}
-
-/// Anything within a `segmentation`. Its lists of numbers may be nested to any depth.
-enum Piece {
-    Number(f64),
-    Points(Vec<[f64; 2]>),
-    Other,
-}
-
-impl<'de> Deserialize<'de> for Piece {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(PieceVisitor)
-    }
-}
-
-struct PieceVisitor;
-
-impl<'de> Visitor<'de> for PieceVisitor {
-    type Value = Piece;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("polygons or a mask")
-    }
-
-    fn visit_f64<E>(self, number: f64) -> Result<Piece, E> {
-        Ok(Piece::Number(number))
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<Piece, E> {
-        Ok(Piece::Number(number as f64))
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<Piece, E> {
-        Ok(Piece::Number(number as f64))
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Piece, E> {
-        Ok(finite(text).map_or(Piece::Other, Piece::Number))
-    }
-
-    fn visit_bool<E>(self, _: bool) -> Result<Piece, E> {
-        Ok(Piece::Other)
-    }
-
-    fn visit_unit<E>(self) -> Result<Piece, E> {
-        Ok(Piece::Other)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mask: A) -> Result<Piece, A::Error> {
-        IgnoredAny.visit_map(mask).map(|_| Piece::Other)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Piece, A::Error> {
-        let mut points = Vec::new();
-        let mut pending_x = None;
-        while let Some(piece) = items.next_element()? {
-            match (piece, pending_x.take()) {
-                (Piece::Number(x), None) => pending_x = Some(x),
-                (Piece::Number(y), Some(x)) => points.push([x, y]),
-                (Piece::Points(inner), _) => points.extend(inner),
-                (Piece::Other, _) => {}
-            }
-        }
-        Ok(Piece::Points(points))
-    }
 }

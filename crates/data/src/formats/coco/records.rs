@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::{self, IgnoredAny};
 
-use crate::json::fields::{Number, Whole};
+use crate::json::fields::{Name, Number, Whole};
 use crate::json::stream::{Batches, Stream};
 use crate::{Error, ImageId, limits};
 
@@ -61,18 +61,17 @@ pub(crate) struct Image {
 #[serde(expecting = "a category")]
 pub(crate) struct Category {
     pub(crate) id: Whole,
-    /// An id's forms are a name's too: classes called by digits are often written as numbers.
-    pub(crate) name: Option<ImageId>,
-    pub(crate) supercategory: Option<ImageId>,
+    pub(crate) name: Option<Name>,
+    pub(crate) supercategory: Option<Name>,
 }
 
 impl Category {
     pub(crate) fn new(id: i64, name: &str) -> Self {
-        Self { id: Whole(id), name: Some(name.into()), supercategory: None }
+        Self { id: Whole(id), name: Some(Name(name.into())), supercategory: None }
     }
 
     /// Empty if it has none.
     pub(crate) fn name(&self) -> String {
-        self.name.as_ref().map(|name| name.to_string().trim().to_owned()).unwrap_or_default()
+        self.name.as_ref().map(|name| name.0.clone()).unwrap_or_default()
     }
 }

@@ -53,6 +53,22 @@ const BOX_HEIGHT: &[&str] = &["bboxheight", "boxheight", "bboxh", "h", "height"]
 const PICTURE_WIDTH: &[&str] = &["imagewidth", "imgwidth", "imgw", "width"];
 const PICTURE_HEIGHT: &[&str] = &["imageheight", "imgheight", "imgh", "height"];
 
+type ToBox = fn([f64; 4]) -> Xywh;
+
+/// The columns that can give a box, and how. The first that a table has wins.
+const BOX_COLUMNS: [([&[&str]; 4], ToBox); 3] = [
+    ([LEFT, TOP, RIGHT, BOTTOM], from_corners),
+    ([LEFT, TOP, BOX_WIDTH, BOX_HEIGHT], Xywh::from),
+    ([CENTER_X, CENTER_Y, BOX_WIDTH, BOX_HEIGHT], from_center),
+];
+
+const NO_BOX: &str = "the header needs xmin, ymin, xmax and ymax; or left and top, or cx and cy, \
+                      with width and height";
+const CORNER_OR_CENTER: &str =
+    "x and y may be a box's corner or its centre; call them left and top, or cx and cy";
+const CORNERS_IN_DOUBT: &str =
+    "columns such as x0 or x3 leave the corners in doubt; give xmin, ymin, xmax and ymax";
+
 /// A table's header, and the text below it.
 pub(super) struct Header<'a> {
     pub(super) names: StringRecord,
@@ -91,8 +107,8 @@ fn rows(text: &str, separator: u8, first_line: u32) -> impl Iterator<Item = (u32
     builder.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
     // Text in memory, in rows of any length, cannot fail to be read.
     builder.from_reader(text.as_bytes()).into_records().flatten().map(move |row| {
-        let (byte, line) =
-            row.position().map_or((0, 1), |at| (at.byte() as usize, at.line() as u32));
+        let byte = row.position().map_or(0, |at| at.byte() as usize);
+        let line = row.position().map_or(1, |at| at.line() as u32);
         // A row's position is that of any blank lines before it.
         let blank_lines = text.as_bytes()[byte..].iter().take_while(|&&it| it == b'\n').count();
         (first_line + line - 1 + blank_lines as u32, row)
@@ -111,7 +127,7 @@ pub(super) struct Columns {
     pub(super) class: usize,
     /// The four values that `to_box` takes.
     pub(super) box_values: [usize; 4],
-    pub(super) to_box: fn([f64; 4]) -> Xywh,
+    pub(super) to_box: ToBox,
     pub(super) picture_width: Option<usize>,
     pub(super) picture_height: Option<usize>,
     pub(super) split: Option<usize>,
@@ -127,25 +143,14 @@ impl Columns {
         let names: Vec<_> = header.iter().map(plain).collect();
         let find =
             |wanted: &[&str]| wanted.iter().find_map(|it| names.iter().position(|name| name == it));
-        let find_four = |[a, b, c, d]: [&[&str]; 4]| Some([find(a)?, find(b)?, find(c)?, find(d)?]);
         if find(&["x3", "x0"]).is_some() {
-            return Err("columns such as x0 or x3 leave the corners in doubt; give xmin, ymin, xmax and ymax".into());
+            return Err(CORNERS_IN_DOUBT.into());
         }
-        let (box_values, to_box): (_, fn([f64; 4]) -> Xywh) = if let Some(values) =
-            find_four([LEFT, TOP, RIGHT, BOTTOM])
-        {
-            (values, from_corners)
-        } else if let Some(values) = find_four([LEFT, TOP, BOX_WIDTH, BOX_HEIGHT]) {
-            (values, Xywh::from)
-        } else if let Some(values) = find_four([CENTER_X, CENTER_Y, BOX_WIDTH, BOX_HEIGHT]) {
-            (values, from_center)
-        } else if find_four([&["x"], &["y"], BOX_WIDTH, BOX_HEIGHT]).is_some() {
-            return Err(
-                "x and y may be a box's corner or its centre; call them left and top, or cx and cy"
-                    .into(),
-            );
-        } else {
-            return Err("the header needs xmin, ymin, xmax and ymax; or left and top, or cx and cy, with width and height".into());
+        let find_four = |[a, b, c, d]: [&[&str]; 4]| Some([find(a)?, find(b)?, find(c)?, find(d)?]);
+        let found = BOX_COLUMNS.iter().find_map(|&(four, to_box)| Some((find_four(four)?, to_box)));
+        let Some((box_values, to_box)) = found else {
+            let has_bare_position = find_four([&["x"], &["y"], BOX_WIDTH, BOX_HEIGHT]).is_some();
+            return Err(if has_bare_position { CORNER_OR_CENTER } else { NO_BOX }.into());
         };
         let picture = find(PICTURE).ok_or("the header has no column called filename")?;
         let class = find(CLASS).ok_or("the header has no column called class or label")?;

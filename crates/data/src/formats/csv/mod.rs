@@ -3,16 +3,18 @@
 mod header;
 mod numbers;
 
+use csv::StringRecord;
 use foldhash::HashMap;
 use gridsight_geometry::{ImageSize, Xywh};
 
 use self::header::{Columns, find_header};
 use self::numbers::Decimals;
 use crate::layout::words::split_name;
-use crate::problem::Fault;
+use crate::problem::{Fault, MOST_FAULTS};
 use crate::reading::labels::{Labels, Object, PictureLabels, stated_size};
 use crate::reading::reader::{Method, Reader};
 use crate::reading::shapes::rotated;
+use crate::text::is_set;
 use crate::wording::quoted;
 
 pub(crate) const READER: Reader = Reader {
@@ -22,13 +24,9 @@ pub(crate) const READER: Reader = Reader {
     method: Method::Listing { parse },
 };
 
-/// A table that is wrong throughout need not be quoted row by row.
-const MOST_FAULTS: usize = 100;
-
 fn parse(bytes: &[u8]) -> Result<Labels, Fault> {
     let text = crate::text::decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
-    let header =
-        find_header(&text).ok_or_else(|| "it has no header of a table of boxes".to_owned())?;
+    let header = find_header(&text).ok_or("it has no header of a table of boxes")?;
     let columns = Columns::of(&header.names).map_err(|message| Fault::at(header.line, message))?;
     let numbers = header
         .rows()
@@ -66,74 +64,106 @@ struct Table {
 }
 
 impl Table {
-    fn add(&mut self, row: &csv::StringRecord, line: u32) -> Result<(), String> {
+    fn add(&mut self, row: &StringRecord, line: u32) -> Result<(), String> {
         if row.iter().skip(self.width).any(|cell| !cell.is_empty()) {
             return Err(format!("the row has {} cells, and the header {}", row.len(), self.width));
         }
-        let cell = |column: Option<usize>| row.get(column?).filter(|cell| !cell.is_empty());
-        let number = |column| cell(column).map(|text| self.decimals.read(text)).transpose();
-        let name = cell(Some(self.columns.picture)).ok_or("the row names no picture")?;
-        let split = cell(self.columns.split).map(|name| {
-            split_name(name)
-                .ok_or_else(|| format!("the split is {}, not train, val or test", quoted(name)))
-        });
-        let split = split.transpose()?;
-        let mut size =
-            stated_size(number(self.columns.picture_width)?, number(self.columns.picture_height)?);
+        let name = cell(row, self.columns.picture).ok_or("the row names no picture")?;
+        let split = cell(row, self.columns.split).map(named_split).transpose()?;
+        let bounds = self.bounds(row)?;
+        let size = self.picture_size(row, bounds)?;
+        let object = self.object(row, bounds, line)?;
 
-        let object = match self.columns.box_values.map(|column| number(Some(column))) {
-            // A background picture has a row with no box.
-            [Ok(None), Ok(None), Ok(None), Ok(None)] => match cell(Some(self.columns.class)) {
-                Some(_) => {
-                    return Err(
-                        "the row has a class and no box; for a background, leave both empty".into(),
-                    );
-                }
-                None => None,
-            },
-            [a, b, c, d] => {
-                let missing = "one of the box's four cells is empty";
-                let values = [
-                    a?.ok_or(missing)?,
-                    b?.ok_or(missing)?,
-                    c?.ok_or(missing)?,
-                    d?.ok_or(missing)?,
-                ];
-                let bounds = (self.columns.to_box)(values);
-                size = size.filter(|size| !is_size_of(bounds, *size));
-                if number(self.columns.angle)?.is_some_and(|angle| angle != 0.0) {
-                    return Err("an angle may be in degrees or radians; if in degrees, call its column rotation".into());
-                }
-                let bounds = rotated(bounds, number(self.columns.rotation)?.unwrap_or(0.0));
-                let class = cell(Some(self.columns.class)).unwrap_or("");
-                let object =
-                    Object::new(class, bounds, Some(line)).map_err(|fault| fault.message)?;
-                let is_set = |flag: &str| flag == "1" || flag.eq_ignore_ascii_case("true");
-                Some(Object {
-                    difficult: cell(self.columns.difficult).is_some_and(is_set),
-                    ..object
-                })
-            }
-        };
-
-        let pictures = &mut self.labels.pictures;
-        let place = *self.places.entry((name.into(), split)).or_insert(pictures.len());
-        if place == pictures.len() {
-            pictures.push(PictureLabels {
-                name: name.into(),
-                split,
-                line: Some(line),
-                ..PictureLabels::default()
-            });
-        }
-        let picture = &mut pictures[place];
-        if let Some((earlier, size)) = picture.size.zip(size).filter(|(a, b)| a != b) {
+        let picture = self.picture(name, split, line);
+        if let (Some(earlier), Some(size)) = (picture.size, size)
+            && earlier != size
+        {
             return Err(format!("{name} is {size} here, and {earlier} in an earlier row"));
         }
         picture.size = picture.size.or(size);
         picture.objects.extend(object);
         Ok(())
     }
+
+    /// The box before any rotation; `None` if all its cells are empty.
+    fn bounds(&self, row: &StringRecord) -> Result<Option<Xywh>, String> {
+        let [a, b, c, d] = self.columns.box_values.map(|column| self.number(row, column));
+        match [a?, b?, c?, d?] {
+            [Some(a), Some(b), Some(c), Some(d)] => Ok(Some((self.columns.to_box)([a, b, c, d]))),
+            [None, None, None, None] => Ok(None),
+            _ => Err("one of the box's four cells is empty".into()),
+        }
+    }
+
+    fn picture_size(
+        &self,
+        row: &StringRecord,
+        bounds: Option<Xywh>,
+    ) -> Result<Option<ImageSize>, String> {
+        let width = self.number(row, self.columns.picture_width)?;
+        let height = self.number(row, self.columns.picture_height)?;
+        match (stated_size(width, height), bounds) {
+            (Some(size), Some(bounds)) if is_size_of(bounds, size) => Ok(None),
+            (size, _) => Ok(size),
+        }
+    }
+
+    /// `None` for the row of a background picture.
+    fn object(
+        &self,
+        row: &StringRecord,
+        bounds: Option<Xywh>,
+        line: u32,
+    ) -> Result<Option<Object>, String> {
+        let class = cell(row, self.columns.class).unwrap_or("");
+        let Some(bounds) = bounds else {
+            let message = "the row has a class and no box; for a background, leave both empty";
+            return if class.is_empty() { Ok(None) } else { Err(message.into()) };
+        };
+        if self.number(row, self.columns.angle)?.is_some_and(|angle| angle != 0.0) {
+            let message =
+                "an angle may be in degrees or radians; if in degrees, call its column rotation";
+            return Err(message.into());
+        }
+        let degrees = self.number(row, self.columns.rotation)?.unwrap_or(0.0);
+        let object = Object::new(class, rotated(bounds, degrees), Some(line))
+            .map_err(|fault| fault.message)?;
+        let difficult = cell(row, self.columns.difficult).is_some_and(is_set);
+        Ok(Some(Object { difficult, ..object }))
+    }
+
+    /// The labels of the picture called `name`, which start at `line` if there are none yet.
+    fn picture(
+        &mut self,
+        name: &str,
+        split: Option<&'static str>,
+        line: u32,
+    ) -> &mut PictureLabels {
+        let pictures = &mut self.labels.pictures;
+        let place = *self.places.entry((name.into(), split)).or_insert(pictures.len());
+        if place == pictures.len() {
+            let name = name.into();
+            pictures.push(PictureLabels { name, split, line: Some(line), ..Default::default() });
+        }
+        &mut pictures[place]
+    }
+
+    fn number(
+        &self,
+        row: &StringRecord,
+        column: impl Into<Option<usize>>,
+    ) -> Result<Option<f64>, String> {
+        cell(row, column).map(|text| self.decimals.read(text)).transpose()
+    }
+}
+
+/// `None` if the cell is empty, or the table has no such column.
+fn cell(row: &StringRecord, column: impl Into<Option<usize>>) -> Option<&str> {
+    row.get(column.into()?).filter(|cell| !cell.is_empty())
+}
+
+fn named_split(name: &str) -> Result<&'static str, String> {
+    split_name(name).ok_or_else(|| format!("the split is {}, not train, val or test", quoted(name)))
 }
 
 /// Beside a box's corners, columns called width and height may be the box's and not the picture's.

@@ -38,16 +38,18 @@ impl Decimals {
         } else {
             let cell = quoted(cell);
             return Err(format!(
-                "{cell} may have decimals or thousands; save numbers without separators of thousands, and with points"
+                "{cell} may have decimals or thousands; save numbers without separators of \
+                 thousands, and with points"
             ));
         };
         let (decimal, grouping) = if has_decimal_comma { (',', '.') } else { ('.', ',') };
         let whole = text.split(decimal).next().unwrap_or_default();
         let is_well_grouped = whole.split(grouping).skip(1).all(|group| group.len() == 3);
         let number = finite(&text.replace(grouping, "").replace(decimal, "."));
-        number
-            .filter(|_| is_well_grouped)
-            .ok_or_else(|| format!("{} is not a number", quoted(cell)))
+        match number {
+            Some(number) if is_well_grouped => Ok(number),
+            _ => Err(format!("{} is not a number", quoted(cell))),
+        }
     }
 }
 

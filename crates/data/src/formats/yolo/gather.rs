@@ -142,7 +142,7 @@ impl Gathering<'_> {
             let folder = folders
                 .entry(folder_of(&written).into())
                 .or_insert_with_key(|folder| self.follow(folder, name.as_ref(), &bases, list));
-            let in_place = folder.as_ref().filter(|_| self.request.images.is_none());
+            let in_place = if self.request.images.is_none() { folder.as_ref() } else { None };
             let mut picture =
                 in_place.map(|folder| folder.path.join(name)).filter(|it| it.is_file());
             let is_literal = picture.is_some() && in_place.is_some_and(|folder| !folder.moved);

@@ -90,7 +90,9 @@ impl Inventory {
         let pictures = pairing.pictures.iter().zip(&pairing.label_of).zip(&self.splits);
         let members = pictures.map(|((picture, &label), splits)| {
             let mut splits = splits.clone();
-            if let Some(label) = label.filter(|_| splits.is_empty()) {
+            if splits.is_empty()
+                && let Some(label) = label
+            {
                 let holds = |it: &&(PathBuf, _)| pairing.labels[label].path.starts_with(&it.0);
                 splits
                     .extend(self.label_folders_apart.iter().filter(holds).map(|(_, split)| split));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use gridsight_files::has_extension;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
@@ -11,7 +12,7 @@ use super::shape::Task;
 use crate::layout::locate::{locate, portable};
 use crate::layout::text_files::read_names;
 use crate::layout::tree::{folder_of, name_of};
-use crate::layout::words::{has_extension, split_name};
+use crate::layout::words::split_name;
 use crate::text::lines;
 use crate::{Error, limits};
 

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
+use gridsight_files::has_extension;
 
 use super::manifest::Manifest;
 use crate::classes::reordered;
 use crate::layout::text_files::{name_files_in, read_names};
 use crate::layout::tree::{by_folder, layout_ancestors};
-use crate::layout::words::has_extension;
 use crate::reading::log::Log;
 use crate::{Error, Problem, ProblemKind};
 
@@ -24,12 +24,9 @@ pub(super) fn nearest(root: &Path, files: &[PathBuf]) -> Result<Manifest, Error>
             inside.chain(layout_ancestors(root).skip(1)).take_while(|it| searched.insert(*it));
         let Some(found) = way.find_map(described_in).transpose()? else { continue };
         if found.names.iter().zip(&longest.names).any(|(ours, theirs)| ours != theirs) {
-            let (ours, theirs) = (found.names_source(), longest.names_source().display());
-            return Err(Error::invalid(
-                ours,
-                None,
-                format!("its classes, or their order, differ from those in {theirs}"),
-            ));
+            let other = longest.names_source().display();
+            let message = format!("its classes, or their order, differ from those in {other}");
+            return Err(Error::invalid(found.names_source(), None, message));
         }
         if found.names.len() > longest.names.len() {
             longest = found;
@@ -49,8 +46,8 @@ pub(super) fn report_other_orders(used: &Manifest, root: &Path, files: &[PathBuf
         let ours = used.names.values().map(String::as_str);
         if let Some([first, second]) = reordered(ours, theirs.iter().map(String::as_str)) {
             let message = format!(
-                "it has {first} before {second}, but the classes are in the order of {}; the boxes have the \
-                 wrong classes if they were written by this file's order",
+                "it has {first} before {second}, but the classes are in the order of {}; the \
+                 boxes have the wrong classes if they were written by this file's order",
                 used.names_source().display()
             );
             log.problems.push(Problem::new(ProblemKind::ClassName, &file, message));

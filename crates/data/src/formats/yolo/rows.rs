@@ -4,26 +4,26 @@ use gridsight_geometry::{ImageSize, Xywh};
 
 use super::shape::{FRACTIONS, LongRow, Shape, Task};
 use crate::limits;
-use crate::problem::Fault;
+use crate::problem::{Fault, MOST_FAULTS};
 use crate::reading::shapes::from_center;
 use crate::text::{finite, lines};
 use crate::wording::quoted;
-
-/// A file that is not labels at all need not be quoted line by line.
-const MOST_FAULTS: usize = 100;
 
 /// One row of a label file, without its line end: the class, then the centre and size of
 /// `bounds` in fractions of a picture of size `image`.
 pub fn yolo_row(class_id: usize, bounds: impl Into<Xywh>, image: ImageSize) -> String {
     let Xywh { x, y, width, height } = bounds.into();
-    let (across, down) = (f64::from(image.width), f64::from(image.height));
-    let (x, y) = ((x + width / 2.0) / across, (y + height / 2.0) / down);
+    let across = f64::from(image.width);
+    let down = f64::from(image.height);
+    let x = (x + width / 2.0) / across;
+    let y = (y + height / 2.0) / down;
     format!("{class_id} {x:.6} {y:.6} {:.6} {:.6}", width / across, height / down)
 }
 
 /// A box in fractions of a picture of size `image`, in its pixels.
 pub(crate) fn in_pixels(Xywh { x, y, width, height }: Xywh, image: ImageSize) -> Xywh {
-    let (across, down) = (f64::from(image.width), f64::from(image.height));
+    let across = f64::from(image.width);
+    let down = f64::from(image.height);
     [x * across, y * down, width * across, height * down].into()
 }
 
@@ -55,26 +55,33 @@ pub(crate) fn parse_rows(text: &str, task: Task) -> (Vec<Row>, Vec<Fault>) {
     let mut faults = Vec::new();
     let mut values = Vec::new();
     for (line, row) in lines(text).filter(|(_, row)| !row.starts_with('#')) {
-        // Keypoints that are not labelled may be written as NaN.
-        let most_values = if task == Task::Pose { 4 } else { usize::MAX };
-        let parsed = parse_numbers(row, most_values, &mut values).and_then(|class| {
-            if let [_, _, _, _, fifth] = values[..]
-                && !(0.0..=1.0).contains(&fifth)
-                && (fifth < 0.0 || fifth.fract() != 0.0)
-            {
-                return Err(format!("{fifth} follows the box, and is neither a score nor a track's number; is it an angle?"));
-            }
-            let as_box = box_of(&values)?;
-            let long = (values.len() >= 6).then(|| LongRow::new(&values).into());
-            Ok(Row { line, class, as_box, count: values.len(), long })
-        });
-        match parsed {
+        match parse_row(line, row, task, &mut values) {
             Ok(row) => rows.push(row),
             Err(_) if faults.len() == MOST_FAULTS => break,
             Err(message) => faults.push(Fault::at(line, message)),
         }
     }
     (rows, faults)
+}
+
+/// `values` is only working memory.
+fn parse_row(line: u32, text: &str, task: Task, values: &mut Vec<f64>) -> Result<Row, String> {
+    // Keypoints that are not labelled may be written as NaN.
+    let most_values = if task == Task::Pose { 4 } else { usize::MAX };
+    let class = parse_numbers(text, most_values, values)?;
+    if let [_, _, _, _, fifth] = values[..] {
+        let is_score = (0.0..=1.0).contains(&fifth);
+        let is_track = fifth >= 0.0 && fifth.fract() == 0.0;
+        if !is_score && !is_track {
+            return Err(format!(
+                "{fifth} follows the box, and is neither a score nor a track's number; is it an \
+                 angle?"
+            ));
+        }
+    }
+    let as_box = box_of(values)?;
+    let long = (values.len() >= 6).then(|| LongRow::new(values).into());
+    Ok(Row { line, class, as_box, count: values.len(), long })
 }
 
 /// Returns the class of `row`, and leaves at most `most` of the numbers after it in `values`.

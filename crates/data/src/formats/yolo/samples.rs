@@ -116,8 +116,9 @@ fn choose_shape(parsed: &[Parsed], task: Task, log: &mut Log) -> Shape {
         let mut long = parsed.iter().flat_map(|it| it.rows.iter().map(|row| (it.file, row)));
         log.problems.extend(long.find(|(_, row)| row.long.is_some()).map(|(file, row)| {
             let message = format!(
-                "rows of {} values are ambiguous: each may be a polygon, or a box and then keypoints or \
-                 other columns. Say which in data.yaml, with `task: segment` or `task: detect`",
+                "rows of {} values are ambiguous: each may be a polygon, or a box and then \
+                 keypoints or other columns. Say which in data.yaml, with `task: segment` or \
+                 `task: detect`",
                 row.count
             );
             Fault::at(row.line, message).in_file(file)
