@@ -5,7 +5,6 @@
 use std::time::Duration;
 
 use gridsight_cpu::{Backend, CpuBackend, Options, Precision};
-use gridsight_geometry::ImageSize;
 use gridsight_model::Model;
 use ndarray::Array3;
 
@@ -16,8 +15,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         true => gridsight_darknet::open(&path, &Default::default())?,
         false => Model::open(&path)?,
     };
-    if let Some(side) = arguments.next() {
-        model = model.with_input(ImageSize::square(side.parse()?))?;
+    if let Some(size) = arguments.next() {
+        model = model.with_input(size.parse()?)?;
     }
     let precision = arguments.next().map_or(Ok(Precision::Auto), |name| name.parse())?;
     let frames = arguments.next().map_or(Ok(20), |count| count.parse())?.max(1);

@@ -14,7 +14,7 @@ use crate::kernels::{Format, Processor, Program, Workspace};
 use crate::options::Options;
 use crate::plan;
 
-/// The most outputs that a frame hands over without allocating.
+/// The most outputs that a frame passes on without allocating.
 const FEW_OUTPUTS: usize = 8;
 
 /// One model, planned for its input size.
@@ -92,7 +92,7 @@ impl CpuBackend {
         workspace.run(bytes, self.threads(running.frames), after_step);
         drop(running);
 
-        hand_over(&workspace, each);
+        with_outputs(&workspace, each);
         self.idle().push(workspace);
         Ok(())
     }
@@ -131,7 +131,7 @@ impl Drop for Running<'_> {
 }
 
 /// Calls `each` with the outputs of the frame that `workspace` has just run.
-fn hand_over(workspace: &Workspace, each: &mut dyn FnMut(&[ArrayView3<'_, f32>])) {
+fn with_outputs(workspace: &Workspace, each: &mut dyn FnMut(&[ArrayView3<'_, f32>])) {
     let mut outputs = workspace.outputs();
     let count = outputs.len();
     if count > FEW_OUTPUTS {

@@ -47,3 +47,12 @@ fn wide_layers_give_identical_results_on_up_to_64_workers() {
     }
     assert_identical_on_any_workers(&net.finish(&[last]), "wide layers");
 }
+
+#[test]
+fn a_pyramid_gives_identical_results_on_up_to_64_workers() {
+    let mut net = Sketch::new(0, 6, 10);
+    let large = net.conv(Builder::INPUT, Conv::new(32, 3, 1), Activation::Swish).unwrap();
+    let small = net.conv(large, Conv::new(48, 3, 2), Activation::Swish).unwrap();
+    let mixed = net.pyramid_step([small, large], true, 200, Activation::Swish).unwrap();
+    assert_identical_on_any_workers(&net.finish(&[mixed]), "a pyramid");
+}

@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use gridsight_model::Activation;
 
 use super::layout::Rows;
-use super::simd::{Processor, Vectors, unrolled, vectorized};
+use super::simd::{Accuracy, Processor, Vectors, unrolled, vectorized};
 
 /// An activation that other kernels apply themselves.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -63,6 +63,7 @@ impl FusedActivation {
     pub(super) fn apply<S: Vectors, const HEIGHT: usize, const WIDTH: usize>(
         self,
         simd: S,
+        accuracy: Accuracy,
         block: &mut [[S::f32s; WIDTH]; HEIGHT],
     ) {
         macro_rules! map {
@@ -78,7 +79,10 @@ impl FusedActivation {
         match self {
             Self::Identity => {}
             Self::PiecewiseLinear { slope, cap } => map!(|x| piecewise_linear(simd, x, slope, cap)),
-            Self::Swish => map!(|x| swish(simd, x)),
+            Self::Swish => match accuracy {
+                Accuracy::Full => map!(|x| swish(simd, x, Accuracy::Full)),
+                Accuracy::Half => map!(|x| swish(simd, x, Accuracy::Half)),
+            },
             Self::HardSwish => map!(|x| x * hard_sigmoid(simd, x)),
         }
     }
@@ -137,7 +141,7 @@ unsafe fn map_rows<S: Vectors>(
         Tanh => map!(|x| logistic(simd, x * 2.0).mul_add(2.0, -1.0)),
         Elu => map!(|x| elu(simd, x, 1.0)),
         Selu => map!(|x| elu(simd, x, Activation::SELU_ALPHA) * Activation::SELU_SCALE),
-        Swish => map!(|x| swish(simd, x)),
+        Swish => map!(|x| swish(simd, x, Accuracy::Full)),
         Mish => map!(|x| mish(simd, x)),
         HardSigmoid => map!(|x| hard_sigmoid(simd, x)),
         HardSwish => map!(|x| x * hard_sigmoid(simd, x)),
@@ -151,23 +155,23 @@ fn piecewise_linear<S: Vectors>(simd: S, x: S::f32s, slope: f32, cap: f32) -> S:
 
 #[inline(always)]
 fn logistic<S: Vectors>(simd: S, x: S::f32s) -> S::f32s {
-    simd.splat(1.0) / (simd.exp2(x * -LOG2_E) + 1.0)
+    simd.splat(1.0) / (simd.exp2(x * -LOG2_E, Accuracy::Full) + 1.0)
 }
 
 #[inline(always)]
-fn swish<S: Vectors>(simd: S, x: S::f32s) -> S::f32s {
-    x / (simd.exp2(x * -LOG2_E) + 1.0)
+fn swish<S: Vectors>(simd: S, x: S::f32s, accuracy: Accuracy) -> S::f32s {
+    x / (simd.exp2(x * -LOG2_E, accuracy) + 1.0)
 }
 
 #[inline(always)]
 fn elu<S: Vectors>(simd: S, x: S::f32s, alpha: f32) -> S::f32s {
-    x.simd_gt(simd.splat(0.0)).select(x, (simd.exp2(x * LOG2_E) - 1.0) * alpha)
+    x.simd_gt(simd.splat(0.0)).select(x, (simd.exp2(x * LOG2_E, Accuracy::Full) - 1.0) * alpha)
 }
 
 #[inline(always)]
 fn mish<S: Vectors>(simd: S, x: S::f32s) -> S::f32s {
     // tanh(ln(1 + e)) is n / (n + 2), with n = e(e + 2). The cap keeps n finite.
-    let e = simd.exp2(S::at_most(x, simd.splat(40.0)) * LOG2_E);
+    let e = simd.exp2(S::at_most(x, simd.splat(40.0)) * LOG2_E, Accuracy::Full);
     let n = e * (e + 2.0);
     x * (n / (n + 2.0))
 }
@@ -181,6 +185,20 @@ fn hard_sigmoid<S: Vectors>(simd: S, x: S::f32s) -> S::f32s {
 mod tests {
     use super::*;
     use crate::InstructionSet;
+
+    #[test]
+    fn the_quick_swish_is_within_a_ten_thousandth() {
+        fn quick<S: Vectors>(simd: S, x: f32) -> f32 {
+            swish(simd, simd.splat(x), Accuracy::Half)[0]
+        }
+        for processor in InstructionSet::available().filter_map(Processor::new) {
+            for x in (-3000..3000).map(|step| step as f32 / 100.0) {
+                let found = vectorized!(processor, |simd| quick(simd, x));
+                let expected = Activation::Swish.apply(x);
+                assert!((found - expected).abs() <= 1e-4 * expected.abs(), "{found} at {x}");
+            }
+        }
+    }
 
     #[test]
     fn all_follow_their_definitions_far_from_zero_too_and_keep_nan() {

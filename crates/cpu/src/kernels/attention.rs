@@ -14,7 +14,7 @@ use super::kernel::{Access, Kernel, Task, even_runs};
 use super::layout::{LINE, Rows, View, padded_stride};
 use super::matrix::panels;
 use super::multiply::{Epilogue, Operand, Panel, Prefetch, multiply};
-use super::simd::{Processor, Vectors, vectorized};
+use super::simd::{Accuracy, Processor, Vectors, vectorized};
 
 /// The queries that go through both products together.
 const BLOCK: usize = 30;
@@ -130,7 +130,7 @@ fn exponentiate<S: Vectors>(simd: S, scores: &mut [f32], count: usize) -> f32 {
     let mut sum = simd.splat(0.0);
     for lanes in scores.chunks_exact_mut(S::LANES) {
         let exponent = S::f32s::from_slice(simd, lanes) - largest;
-        let weight = simd.exp2(S::at_least(exponent, simd.splat(LEAST_EXPONENT)));
+        let weight = simd.exp2(S::at_least(exponent, simd.splat(LEAST_EXPONENT)), Accuracy::Full);
         weight.store_slice(lanes);
         sum += weight;
     }

@@ -3,6 +3,9 @@
 
 use std::ops::Range;
 
+use gridsight_model::Shape;
+
+use super::activation::is_fusible;
 use super::filter::{Filter, Window};
 use super::format::Format;
 use super::kernel::{Access, Kernel, Task, split_product};
@@ -25,25 +28,34 @@ pub(crate) struct Convolution {
     window: Window,
     input: View,
     output: Destination,
+    /// A residual with fewer pixels than the output, which is upsampled as it is added.
+    small_residual: Option<View>,
     /// The most pixels in a task.
     block: usize,
 }
 
 impl Convolution {
-    /// `filters` is one filter, or one for each output pixel.
+    /// `filters` is one filter, or one for each output pixel. The residual may be smaller than
+    /// the output by a whole factor.
     pub(crate) fn new(
         processor: Processor,
         format: Format,
         filters: &[Filter<'_>],
         input: View,
-        output: Destination,
+        mut output: Destination,
     ) -> Result<Self, Error> {
         let window = filters[0].window;
         let pixels = output.view.pixels();
-        assert!(format != Format::Bf16, "nothing here rounds to bf16");
+        assert!(format != Format::Bf16 || window == Window::POINT, "patches are never bf16");
         assert!(format != Format::Integer || filters[0].depth().is_multiple_of(LINE));
         assert!(filters.len() == 1 || filters.len() == pixels);
         assert!(window != Window::POINT || input.pixels() == pixels);
+        let small_residual = output.residual.take_if(|residual| residual.pixels() < pixels);
+        if let Some(View { shape, .. }) = small_residual {
+            let factor = output.view.shape.cols / shape.cols;
+            let upsampled = Shape::new(shape.channels, shape.rows * factor, shape.cols * factor);
+            assert!(upsampled == output.view.shape && is_fusible(filters[0].activation));
+        }
         let mut products = Vec::new();
         for filter in filters {
             assert!(filter.window == window && filter.inputs == input.shape.channels);
@@ -52,7 +64,7 @@ impl Convolution {
         }
         let fitting = (BLOCK_WORDS / format.words(filters[0].depth())).clamp(48, 240);
         let block = if filters.len() > 1 { 1 } else { fitting.min(pixels) };
-        Ok(Self { products, window, input, output, block })
+        Ok(Self { products, window, input, output, small_residual, block })
     }
 
     /// From one gathered patch to the next. A last vector may pass the patch's end.
@@ -84,7 +96,7 @@ impl Convolution {
                 gather(pixels);
                 return Operand::new(patches, count);
             }
-            let (rows, rounded) = product.integer_rows(task.scratch, count);
+            let (rows, rounded) = product.rounded_rows(task.scratch, count);
             for start in (0..count).step_by(self.staged()) {
                 let run = start..count.min(start + self.staged());
                 gather(pixels.start + run.start..pixels.start + run.end);
@@ -93,6 +105,30 @@ impl Convolution {
                 quantize_rows(processor, patches, [run.len(), depth], to, scales);
             }
             rounded
+        }
+    }
+
+    /// Fills `channels` of the output's `pixels` from the pixels of `small` that they lie in.
+    #[inline(always)]
+    unsafe fn upsample<S: Vectors>(
+        &self,
+        simd: S,
+        task: &Task,
+        small: &View,
+        pixels: Range<usize>,
+        channels: Range<usize>,
+    ) {
+        let from = task.rows(small);
+        let to = task.rows(&self.output.view);
+        let cols = self.output.view.shape.cols;
+        let factor = cols / small.shape.cols;
+        for pixel in pixels {
+            let source = pixel / cols / factor * small.shape.cols + pixel % cols / factor;
+            for vector in channels.start / S::LANES..channels.end / S::LANES {
+                let channel = vector * S::LANES;
+                // SAFETY: `new` checked the shapes, and these values are the caller's to write.
+                unsafe { simd.store(to.at(pixel, channel), simd.load(from.at(source, channel))) };
+            }
         }
     }
 
@@ -140,7 +176,9 @@ impl Convolution {
 
 impl Kernel for Convolution {
     fn access(&self) -> Access {
-        Access::to_destination(Some(self.input), &self.output)
+        let mut access = Access::to_destination(Some(self.input), &self.output);
+        access.reads.extend(self.small_residual);
+        access
     }
 
     fn split(&self, threads: usize) -> [usize; 2] {
@@ -166,11 +204,19 @@ impl Kernel for Convolution {
         let pixels = task.share(0, self.output.view.pixels());
         let product = &self.products[pixels.start % self.products.len()];
         let panels = task.share(1, product.panels().len());
-        let output = task.output(&self.output, pixels.start);
+        let mut output = task.output(&self.output, pixels.start);
         let lead = (self.window.size[0] - 1) * self.input.shape.cols;
         let mut prefetch = product.matrix.prefetch_input(task, &self.input, lead, pixels.len());
         // SAFETY: the task has at most `block` pixels, and alone writes their share of the panels.
         unsafe {
+            if let Some(small) = &self.small_residual {
+                let all = &product.matrix.panels;
+                let channels = all[panels.start].start..all[panels.end - 1].end;
+                vectorized!(product.matrix.processor, |simd| {
+                    self.upsample(simd, task, small, pixels.clone(), channels.clone())
+                });
+                output.residual = Some(output.rows);
+            }
             let operand = self.operand(task, product, pixels);
             product.apply(&operand, panels, output, prefetch.as_mut());
         }

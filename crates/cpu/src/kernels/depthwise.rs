@@ -1,4 +1,4 @@
-//! Convolutions of each channel on its own.
+//! Depthwise convolutions, which filter each channel on its own.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use super::buffer::Buffer;
 use super::filter::{Filter, Window};
 use super::kernel::{Access, Kernel, Task};
 use super::layout::{Rows, View};
-use super::simd::{Processor, Vectors, vectorized};
+use super::simd::{Accuracy, Processor, Vectors, vectorized};
 use crate::error::Error;
 
 /// Whether [`ChannelFilters::slide`] takes `window`.
@@ -28,7 +28,7 @@ pub(super) struct ChannelFilters {
     /// For each vector of channels, its taps and then its bias.
     weights: Buffer,
     fused: FusedActivation,
-    unfused: Activation,
+    pub(super) unfused: Activation,
 }
 
 /// Some whole rows of output, and the input that they read.
@@ -91,13 +91,40 @@ impl ChannelFilters {
         simd: S,
         band: &Band<'_>,
     ) {
+        // Naming the variant again lets the compiler drop the choice of activation from the inner
+        // loop, where it would cost as much as a ReLU does.
+        // SAFETY: as for `slide`.
+        unsafe {
+            match self.fused {
+                FusedActivation::PiecewiseLinear { slope, cap } => {
+                    let known = FusedActivation::PiecewiseLinear { slope, cap };
+                    self.slide_vectors::<S, SIZE, STRIDE>(simd, band, known);
+                }
+                other => self.slide_vectors::<S, SIZE, STRIDE>(simd, band, other),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn slide_vectors<S: Vectors, const SIZE: usize, const STRIDE: usize>(
+        &self,
+        simd: S,
+        band: &Band<'_>,
+        activation: FusedActivation,
+    ) {
         // Two rows at once hide the latency of the sums, if the registers can hold them.
         let paired = if SIZE == 3 { band.rows / 2 * 2 } else { 0 };
         for vector in 0..self.channels.div_ceil(S::LANES) {
             // SAFETY: as for `slide`.
             unsafe {
-                self.slide_rows::<S, SIZE, STRIDE, 2>(simd, band, vector, 0..paired);
-                self.slide_rows::<S, SIZE, STRIDE, 1>(simd, band, vector, paired..band.rows);
+                self.slide_rows::<S, SIZE, STRIDE, 2>(simd, band, activation, vector, 0..paired);
+                self.slide_rows::<S, SIZE, STRIDE, 1>(
+                    simd,
+                    band,
+                    activation,
+                    vector,
+                    paired..band.rows,
+                );
             }
         }
     }
@@ -116,11 +143,11 @@ impl ChannelFilters {
         &self,
         simd: S,
         band: &Band<'_>,
+        activation: FusedActivation,
         vector: usize,
         rows: Range<usize>,
     ) {
         let Band { input_stride, input_cols, cols, .. } = *band;
-        let activation = self.fused;
         let padding = self.window.padding;
         // How many windows one column of input falls in, and so how many sums are unfinished.
         let open = SIZE.div_ceil(STRIDE);
@@ -163,7 +190,7 @@ impl ChannelFilters {
                     }
                     if let Some(col) = step.checked_sub(open - 1) {
                         let mut finished = [sums[open - 1]];
-                        activation.apply(simd, &mut finished);
+                        activation.apply(simd, Accuracy::Full, &mut finished);
                         for row in 0..HEIGHT {
                             let to = output.at(row * cols + col, 0);
                             let value = finished[0][row];
@@ -180,8 +207,7 @@ impl ChannelFilters {
     }
 }
 
-/// A depthwise convolution with any window. The usual windows are faster in a
-/// `Bottleneck`.
+/// A depthwise convolution with any window. The usual windows are faster in a `Bottleneck`.
 pub(crate) struct Depthwise {
     filters: ChannelFilters,
     input: View,
@@ -228,7 +254,7 @@ impl Depthwise {
                         }
                     }
                     let mut finished = [[sum]];
-                    self.filters.fused.apply(simd, &mut finished);
+                    self.filters.fused.apply(simd, Accuracy::Full, &mut finished);
                     simd.store(output.at(pixel, vector * S::LANES), finished[0][0]);
                 }
             }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::simd::Accuracy;
+
 /// The number format of a product's two operands. Results are always f32.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Format {
@@ -23,6 +25,14 @@ impl fmt::Display for Format {
 }
 
 impl Format {
+    /// How exact an activation must be after a product in this format.
+    pub(super) fn accuracy(self) -> Accuracy {
+        match self {
+            Self::Float => Accuracy::Full,
+            Self::Integer | Self::Bf16 => Accuracy::Half,
+        }
+    }
+
     /// The 32-bit words that hold `values`.
     pub(super) fn words(self, values: usize) -> usize {
         match self {

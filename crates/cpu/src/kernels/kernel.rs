@@ -110,8 +110,9 @@ pub(super) fn even_runs(range: Range<usize>, most: usize) -> impl Iterator<Item 
     })
 }
 
-/// Splits a product of `rows` by `panels` into tasks of at most `most_rows`. Threads share out
-/// the rows while each gets `least_rows`, and then the panels, which repeats the work on the rows.
+/// Into how many parts to cut the `rows` and the `panels` of a product, so that no task has more
+/// than `most_rows`. Panels are cut only if threads would otherwise get fewer than `least_rows`
+/// each, since every task must then prepare the same rows again.
 pub(super) fn split_product(
     [rows, panels]: [usize; 2],
     [least_rows, most_rows]: [usize; 2],

@@ -9,8 +9,10 @@ use super::filter::Filter;
 use super::format::Format;
 use super::kernel::{Task, even_runs};
 use super::layout::View;
-use super::multiply::{Epilogue, Operand, Panel, Prefetch, multiply};
-use super::quantize::{DEEPEST_INTEGER_PRODUCT, quantize_columns, round_to_bf16};
+use super::multiply::{
+    Epilogue, NARROW_STRIP_HEIGHT, Operand, Panel, Prefetch, STRIP_HEIGHT, multiply,
+};
+use super::quantize::{DEEPEST_INTEGER_PRODUCT, quantize_columns, round_columns_to_bf16};
 use super::simd::Processor;
 use crate::error::Error;
 
@@ -78,7 +80,7 @@ impl Matrix {
             fill(real, width, floats);
             for (from, to) in floats.chunks(depth * width).zip(piece.chunks_mut(rows * width)) {
                 match format {
-                    Format::Bf16 => round_to_bf16(from, width, to),
+                    Format::Bf16 => round_columns_to_bf16(from, width, to),
                     _ => quantize_columns(processor, from, width, to),
                 }
             }
@@ -143,7 +145,8 @@ impl Matrix {
         }
         let pixels = task.share(0, input.pixels());
         let widest = self.processor.widest_panel() * self.processor.lanes();
-        let strip_height = if 2 * self.panels[0].len() <= widest { 10 } else { 6 };
+        let is_narrow = 2 * self.panels[0].len() <= widest;
+        let strip_height = if is_narrow { NARROW_STRIP_HEIGHT } else { STRIP_HEIGHT };
         let weight_rows = self.panels.len() * self.planes * self.format.words(self.depth);
         let prefetches = count.div_ceil(strip_height) * weight_rows;
         let bytes = size_of::<f32>() * pixels.len() * input.stride;
@@ -173,7 +176,7 @@ impl Matrix {
         let weights = &self.words[start..][..rows * width];
         let mut next_weights = Prefetch { next: weights.as_ptr_range().end.cast(), pace: 0 };
         if !self.stays_in_cache() {
-            let strips = operand.count.div_ceil(6);
+            let strips = operand.count.div_ceil(STRIP_HEIGHT);
             next_weights.pace = (size_of::<f32>() * width).div_ceil(strips).min(LINE_BYTES);
         }
         let panel = Panel { processor, format, weights: weights.as_ptr(), depth, width };

@@ -1,16 +1,21 @@
-//! The matrix kernel: rows of values times one panel of packed weights.
+//! The matrix kernel (GEMM): rows of values times one panel of packed weights.
 
 use fearless_simd::prelude::*;
 
 use super::activation::FusedActivation;
 use super::format::Format;
 use super::layout::Rows;
-use super::simd::{Processor, Vectors, prefetch, unrolled, vectorized};
+use super::simd::{Accuracy, Processor, Vectors, opaque, prefetch, unrolled, vectorized};
 
 // An enum cannot be a const parameter, so each format has a number.
 const FLOAT: u8 = Format::Float as u8;
 const INTEGER: u8 = Format::Integer as u8;
 const BF16: u8 = Format::Bf16 as u8;
+
+/// The rows whose sums are in registers at once, which BLAS calls the micro-kernel's MR.
+pub(super) const STRIP_HEIGHT: usize = 6;
+/// The same for a panel of at most half the greatest width.
+pub(super) const NARROW_STRIP_HEIGHT: usize = 10;
 
 /// The left side of a product, in the format of the panel.
 #[derive(Clone, Copy)]
@@ -157,7 +162,7 @@ unsafe fn all_rows<S: Vectors, const FORMAT: u8, const WIDTH: usize>(simd: S, jo
     let count = job.operand.count;
     let mut row = 0;
     macro_rules! strips {
-        ($height:literal, while |$left:ident| $more:expr) => {
+        ($height:tt, while |$left:ident| $more:expr) => {
             // A function for each shape gives it all the registers, and compiles faster.
             if { let $left = count - row; $more } {
                 out_of_line(simd, #[inline(always)] || while { let $left = count - row; $more } {
@@ -169,9 +174,9 @@ unsafe fn all_rows<S: Vectors, const FORMAT: u8, const WIDTH: usize>(simd: S, jo
         };
     }
     if const { 2 * WIDTH <= S::TRAITS.widest_panel } {
-        strips!(10, while |left| left >= 14 || left == 10);
+        strips!(NARROW_STRIP_HEIGHT, while |left| left >= 14 || left == 10);
     }
-    strips!(6, while |left| left >= 14 || matches!(left, 6 | 11 | 12));
+    strips!(STRIP_HEIGHT, while |left| left >= 14 || matches!(left, 6 | 11 | 12));
     strips!(5, while |left| left >= 5 && left != 8);
     strips!(4, while |left| left >= 4);
     strips!(1, while |left| left >= 1);
@@ -201,9 +206,18 @@ unsafe fn strip<S: Vectors, const FORMAT: u8, const HEIGHT: usize, const WIDTH: 
         if FORMAT != INTEGER {
             sums = [load_or_zero(simd, epilogue.bias); HEIGHT];
         }
-        let mut values = operand.first.byte_add(first_row * operand.stride_bytes);
-        for _ in 0..operand.pieces {
-            for word in 0..job.words {
+        let mut rows = [operand.first.byte_add(first_row * operand.stride_bytes); HEIGHT];
+        for y in 1..HEIGHT {
+            rows[y] = rows[y - 1].byte_add(operand.stride_bytes);
+            // The compiler would work this out again in every round, and a narrow strip has no
+            // time to spare for that.
+            if WIDTH == 1 {
+                rows[y] = opaque(rows[y]);
+            }
+        }
+        for piece in 0..operand.pieces {
+            let start = piece * operand.piece_stride;
+            for word in start..start + job.words {
                 let columns: [_; WIDTH] = load_or_zero(simd, Some(weights));
                 weights = weights.add(WIDTH * S::LANES);
                 if WIDTH > 1 {
@@ -211,9 +225,7 @@ unsafe fn strip<S: Vectors, const FORMAT: u8, const HEIGHT: usize, const WIDTH: 
                     ahead.next = ahead.next.wrapping_add(ahead.pace);
                 }
                 for y in 0..HEIGHT {
-                    let value = simd.splat(
-                        values.add(word).byte_add(y * operand.stride_bytes).read_unaligned(),
-                    );
+                    let value = simd.splat(rows[y].add(word).read_unaligned());
                     for x in 0..WIDTH {
                         sums[y][x] = match FORMAT {
                             INTEGER => simd.add_pair_products(sums[y][x], value, columns[x]),
@@ -223,32 +235,35 @@ unsafe fn strip<S: Vectors, const FORMAT: u8, const HEIGHT: usize, const WIDTH: 
                     }
                 }
             }
-            values = values.wrapping_add(operand.piece_stride);
         }
         job.prefetch = ahead;
 
         if FORMAT == INTEGER {
             let column_scales: [_; WIDTH] = load_or_zero(simd, Some(weights));
             let bias: [_; WIDTH] = load_or_zero(simd, epilogue.bias);
+            let row_scales = operand.scales.skip(first_row, 0);
             unrolled!(for y in 0..HEIGHT {
-                let row_scale = *operand.scales.at(first_row + y, 0);
+                let row_scale = *row_scales.at(y, 0);
                 for x in 0..WIDTH {
                     let whole: S::f32s = sums[y][x].bitcast::<S::i32s>().to_float();
                     sums[y][x] = (whole * row_scale).mul_add(column_scales[x], bias[x]);
                 }
             });
         }
-        epilogue.activation.apply(simd, &mut sums);
+        let accuracy = if FORMAT == FLOAT { Accuracy::Full } else { Accuracy::Half };
+        epilogue.activation.apply(simd, accuracy, &mut sums);
         if let Some(residual) = epilogue.residual {
+            let residual = residual.skip(first_row, 0);
             for y in 0..HEIGHT {
                 for x in 0..WIDTH {
-                    sums[y][x] += simd.load(residual.at(first_row + y, x * S::LANES));
+                    sums[y][x] += simd.load(residual.at(y, x * S::LANES));
                 }
             }
         }
+        let output = epilogue.rows.skip(first_row, 0);
         for y in 0..HEIGHT {
             for x in 0..WIDTH {
-                simd.store(epilogue.rows.at(first_row + y, x * S::LANES), sums[y][x]);
+                simd.store(output.at(y, x * S::LANES), sums[y][x]);
             }
         }
     }

@@ -1,14 +1,14 @@
-//! Rounding the operands of a product to 16-bit integers.
+//! Rounding the operands of a product to 16 bits.
 //!
-//! Each row of values and each column of weights is scaled to a fixed Euclidean length. By the
-//! Cauchy–Schwarz inequality no dot product can then overflow 32 bits, whatever the input, so
-//! there is nothing to calibrate and nothing to saturate. A value that is not finite makes its
-//! row's scale so too, and shows in the product.
+//! For integers, each row of values and each column of weights is scaled to a fixed Euclidean
+//! length. By the Cauchy–Schwarz inequality no dot product can then overflow 32 bits, whatever the
+//! input, so there is nothing to calibrate and nothing to saturate. A value that is not finite
+//! makes its row's scale so too, and shows in the product.
 
 use fearless_simd::prelude::*;
 
 use super::layout::{LINE, Rows};
-use super::simd::{Processor, Vectors, vectorized};
+use super::simd::{Processor, Vectors, opaque, vectorized};
 
 /// Deeper products would leave too few bits for each of their values.
 pub(crate) const DEEPEST_INTEGER_PRODUCT: usize = 1 << 14;
@@ -20,8 +20,6 @@ const COLUMN_LENGTH: f32 = 65_000.0;
 const LEAST_SQUARE: f32 = 1e-30;
 /// Adding it rounds to an integer, and leaves that in the low bits in two's complement.
 pub(super) const ROUNDER: f32 = 12_582_912.0;
-/// The rows that go through a loop together, since one row is often only a few vectors.
-const TOGETHER: usize = 4;
 
 /// Rounds `count` rows of `depth` floats into rows of i16, and writes what undoes each row's
 /// scaling to `scales`. `depth` is in whole vectors.
@@ -41,7 +39,6 @@ pub(super) unsafe fn quantize_rows(
 }
 
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
 unsafe fn round_rows<S: Vectors>(
     simd: S,
     from: Rows,
@@ -49,55 +46,54 @@ unsafe fn round_rows<S: Vectors>(
     to: Rows,
     scales: *mut f32,
 ) {
-    let vectors = depth / S::LANES;
-    let zero = simd.splat(0.0);
-    for first in (0..count).step_by(S::LANES) {
-        let rows = S::LANES.min(count - first);
-        // Rows past the end repeat the last one.
-        let row = |index: usize| first + index.min(rows - 1);
+    // Square roots and divisions are slow to finish, so a batch's overlap before any is needed.
+    const BATCH: usize = 3 * LINE;
+    for first in (0..count).step_by(BATCH) {
+        let rows = BATCH.min(count - first);
+        let from = from.skip(first, 0);
+        let mut factors = [0.0; BATCH];
+        let mut inverses = [0.0; BATCH];
         // SAFETY: every access is below `depth`, in one of the rows that `quantize_rows` was given.
         unsafe {
-            let mut squares = [zero; LINE];
-            for group in 0..S::LANES / TOGETHER {
-                if group * TOGETHER < rows {
-                    for vector in 0..vectors {
-                        for index in group * TOGETHER..(group + 1) * TOGETHER {
-                            let x = simd.load(from.at(row(index), vector * S::LANES));
-                            squares[index] = x.mul_add(x, squares[index]);
-                        }
-                    }
-                }
+            for start in (0..rows).step_by(S::LANES) {
+                let squares = squared_lengths(simd, from.skip(start, 0), [rows - start, depth]);
+                let lengths = (squares + LEAST_SQUARE).sqrt();
+                (simd.splat(ROW_LENGTH) / lengths).store_slice(&mut factors[start..][..S::LANES]);
+                (lengths * (1.0 / ROW_LENGTH)).store_slice(&mut inverses[start..][..S::LANES]);
             }
-            let lengths = (sum_each::<S>(squares) + LEAST_SQUARE).sqrt();
-            let factors = simd.splat(ROW_LENGTH) / lengths;
-            let undo = lengths * (1.0 / ROW_LENGTH);
-            for start in (0..rows).step_by(TOGETHER) {
-                let mut group = [(from.first, to.first, zero); TOGETHER];
-                for (member, index) in group.iter_mut().zip(start..) {
-                    let lane = row(index) - first;
-                    *scales.add(row(index)) = undo[lane];
-                    *member =
-                        (from.at(row(index), 0), to.at(row(index), 0), simd.splat(factors[lane]));
-                }
-                for pair in 0..vectors / 2 {
-                    for (from, to, factor) in group {
-                        let low = simd.load(from.add(2 * pair * S::LANES));
-                        let high = simd.load(from.add((2 * pair + 1) * S::LANES));
-                        simd.store(to.add(pair * S::LANES), round_both::<S>(low, high, factor));
-                    }
-                }
-                if vectors % 2 == 1 {
-                    for (from, to, factor) in group {
-                        let low = simd.load(from.add(depth - S::LANES));
-                        simd.store(
-                            to.add(vectors / 2 * S::LANES),
-                            round_both::<S>(low, low, factor),
-                        );
-                    }
+            scales.add(first).copy_from_nonoverlapping(inverses.as_ptr(), rows);
+            for start in (0..depth).step_by(2 * S::LANES) {
+                // An odd vector at the end is paired with itself.
+                let second = (start + S::LANES).min(depth - S::LANES);
+                for (row, &factor) in factors[..rows].iter().enumerate() {
+                    let low = simd.load(from.at(row, start));
+                    let high = simd.load(from.at(row, second));
+                    let rounded = round_both::<S>(low, high, simd.splat(factor));
+                    simd.store(to.at(first + row, start / 2), rounded);
                 }
             }
         }
     }
+}
+
+/// A vector whose lane i is the squared length of row i, or zero from `count` on.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
+unsafe fn squared_lengths<S: Vectors>(simd: S, from: Rows, [count, depth]: [usize; 2]) -> S::f32s {
+    let mut squares = [simd.splat(0.0); LINE];
+    for vector in 0..depth / S::LANES {
+        let mut place = from.at(0, vector * S::LANES).cast_const();
+        for row in 0..S::LANES {
+            if row >= count {
+                break;
+            }
+            // SAFETY: the caller vouches for `count` rows of `depth` floats.
+            let x = unsafe { simd.load(place) };
+            squares[row] = x.mul_add(x, squares[row]);
+            place = opaque(place.wrapping_add(from.stride));
+        }
+    }
+    sum_each::<S>(squares)
 }
 
 /// The greatest Euclidean length of `count` rows of `depth` floats. It is above zero, and NaN if
@@ -146,7 +142,7 @@ pub(super) unsafe fn quantize_densely<S: Vectors>(
     from: Rows,
     [count, depth]: [usize; 2],
     factor: f32,
-    to: *mut i16,
+    to: *mut u16,
 ) {
     let factor = simd.splat(factor);
     for row in 0..count {
@@ -158,6 +154,32 @@ pub(super) unsafe fn quantize_densely<S: Vectors>(
                 let rounded = round_both::<S>(x, x, factor);
                 let place = to.add(row * depth + start);
                 place.copy_from_nonoverlapping((&raw const rounded).cast(), S::LANES);
+            }
+        }
+    }
+}
+
+/// Rounds `count` rows of `depth` floats to rows of bf16, which start `stride` values apart.
+///
+/// # Safety
+/// The processor has bf16. The rows can be read and written up to the end of their last vector.
+#[inline(always)]
+pub(super) unsafe fn round_rows_to_bf16<S: Vectors>(
+    simd: S,
+    from: Rows,
+    [count, depth]: [usize; 2],
+    to: *mut u16,
+    stride: usize,
+) {
+    for row in 0..count {
+        for vector in 0..depth.div_ceil(S::LANES) {
+            let start = vector * S::LANES;
+            // SAFETY: passed on to the caller.
+            unsafe {
+                simd.store_bf16(
+                    to.add(row * stride + start).cast(),
+                    simd.load(from.at(row, start)),
+                );
             }
         }
     }
@@ -214,7 +236,7 @@ fn round_columns<S: Vectors>(simd: S, from: &[f32], width: usize, to: &mut [f32]
 }
 
 /// Rounds `from`, an even number of rows of `width` weights, into rows of pairs of bf16.
-pub(super) fn round_to_bf16(from: &[f32], width: usize, to: &mut [f32]) {
+pub(super) fn round_columns_to_bf16(from: &[f32], width: usize, to: &mut [f32]) {
     // The upper half of an f32, rounded to the nearest, and to the even one in a tie.
     let bits = |weight: f32| {
         let whole = weight.to_bits();
@@ -242,7 +264,7 @@ mod tests {
     fn bf16_rounds_to_the_nearest_and_ties_to_even() {
         let weights = [0x3f80_8000, 0x3f81_8000, 0xbf80_8001, 0x3f80_7fff].map(f32::from_bits);
         let mut pairs = [0.0; 2];
-        round_to_bf16(&weights, 2, &mut pairs);
+        round_columns_to_bf16(&weights, 2, &mut pairs);
         assert_eq!(pairs.map(f32::to_bits), [0xbf81_3f80, 0x3f80_3f82]);
     }
 }

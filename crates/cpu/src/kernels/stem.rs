@@ -65,8 +65,8 @@ pub(crate) struct Stem {
     /// The colours' scales and offsets, repeated along a row.
     scales: Vec<f32>,
     offsets: Vec<f32>,
-    /// For integers, the value of one step. The picture's range is known, so it is fixed.
-    step: f32,
+    /// What the integer 1 stands for. The picture's range is known, so it is fixed.
+    integer_scale: f32,
     /// Two if the result is pooled, else one.
     pool: usize,
     output: Destination,
@@ -88,20 +88,20 @@ impl Stem {
         assert!(!pooled || output.residual.is_none());
         assert_eq!(pool * output.view.shape.cols, filter.window.outputs(1, input.cols));
         assert_fits(filter, &output);
-        let step = match format {
+        let integer_scale = match format {
             Format::Integer => {
                 normalization.largest() * (filter.depth() as f32).sqrt() / ROW_LENGTH
             }
             _ => 1.0,
         };
-        let along_row = |colours: [f32; 3]| colours.map(|it| it / step).repeat(input.cols);
+        let along_row = |colours: [f32; 3]| colours.map(|it| it / integer_scale).repeat(input.cols);
         Ok(Self {
             product: by_window_rows(processor, format, filter)?,
             window: filter.window,
             input,
             scales: along_row(scale),
             offsets: along_row(offset),
-            step,
+            integer_scale,
             pool,
             output,
         })
@@ -122,6 +122,7 @@ impl Stem {
     }
 
     /// Writes the picture's row `y` in the format of the product, with the padding on both sides.
+    /// A row outside the picture is all padding.
     #[inline(always)]
     fn normalize(&self, image: &[u8], y: usize, line: &mut [f32]) {
         if self.has_integers() {
@@ -156,12 +157,13 @@ impl Stem {
 
     /// Convolves `count` pixels from column `x` on, with windows that start on the first line.
     unsafe fn convolve(&self, lines: Rows, x: usize, count: usize, output: OutputRows) {
-        let stride_bytes = 3 * self.window.stride[1] * if self.has_integers() { 2 } else { 4 };
+        let value_bytes = if self.has_integers() { size_of::<i16>() } else { size_of::<f32>() };
+        let stride_bytes = 3 * self.window.stride[1] * value_bytes;
         let operand = Operand {
             first: lines.first.wrapping_byte_add(x * stride_bytes),
             stride_bytes,
             count,
-            scales: Rows::repeating(&self.step),
+            scales: Rows::repeating(&self.integer_scale),
             pieces: self.window.size[0],
             piece_stride: lines.stride,
         };

@@ -1,8 +1,8 @@
 //! Gives every tensor a place in one arena.
 //!
 //! A slice is a view into its input, and the inputs of a concatenation are written straight into
-//! their part of it, wherever they start on a whole vector. All other tensors own a block of the
-//! arena from their first write to their last read.
+//! their part of it, wherever whole vectors fit. All other tensors own a block of the arena from
+//! their first write to their last read.
 
 use std::ops::Range;
 
@@ -96,8 +96,8 @@ pub(super) fn place(network: &Network, lanes: usize) -> Result<Arena, Error> {
     Ok(Arena { views, homes, floats })
 }
 
-/// The tensors that lie in another. Kernels write whole vectors, so a part of a concatenation
-/// must also end on one, unless it is the last.
+/// The tensors that lie in another. Kernels write whole vectors, so a part of a concatenation must
+/// be whole vectors long, or else be the last and start on one.
 fn homes(network: &Network, lanes: usize) -> Vec<Option<Home>> {
     let mut homes = vec![None; network.slots.len()];
     let channels = network.channels();
@@ -110,8 +110,9 @@ fn homes(network: &Network, lanes: usize) -> Vec<Option<Home>> {
                 let mut channel = 0_usize;
                 for &input in &layer.inputs {
                     let end = channel + channels[input];
-                    let ends_well = end.is_multiple_of(lanes) || end == layer.shape.channels;
-                    if channel.is_multiple_of(lanes) && ends_well {
+                    let ends_in_padding =
+                        channel.is_multiple_of(lanes) && end == layer.shape.channels;
+                    if channels[input].is_multiple_of(lanes) || ends_in_padding {
                         homes[input].get_or_insert(Home { tensor, channel });
                     }
                     channel = end;

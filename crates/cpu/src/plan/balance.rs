@@ -8,6 +8,8 @@
 //! channels are taken to be independent. The estimate drifts from layer to layer, but only the
 //! ratios between the channels of one tensor are used.
 
+use std::borrow::Cow;
+
 use gridsight_model::{Activation, Model, Node, Op, Role, Shape};
 use rayon::prelude::*;
 
@@ -60,11 +62,26 @@ fn estimate_filters(
 ) -> Vec<FilterEstimate> {
     /// Below this many weights, waking other threads costs more than they save.
     const PARALLEL_WEIGHTS: usize = 1 << 18;
-    let tensor = |role| model.weights().get(&node.name, role).map(|it| it.as_standard_layout());
-    let weights = tensor(Role::Weight).expect("a model has all its weights");
-    let weights = weights.as_slice().expect("standard layout is contiguous");
-    let (bias, scale, shift) = (tensor(Role::Bias), tensor(Role::Scale), tensor(Role::Shift));
-    let (running_mean, variance) = (tensor(Role::Mean), tensor(Role::Variance));
+    let tensor = |role| match model.weights().get(&node.name, role) {
+        Some(tensor) => {
+            tensor.as_slice().map_or_else(|| tensor.iter().copied().collect(), Cow::from)
+        }
+        None => Cow::default(),
+    };
+    let weights = tensor(Role::Weight);
+    // What each sum is multiplied by, and what is then added.
+    let offsets: Vec<(f64, f64)> = match node.norm {
+        None => tensor(Role::Bias).iter().map(|&bias| (1.0, f64::from(bias))).collect(),
+        Some(norm) => {
+            let [scale, shift, mean, variance] =
+                [Role::Scale, Role::Shift, Role::Mean, Role::Variance].map(tensor);
+            let folded = |channel: usize| {
+                let gain = scale[channel] / (variance[channel] + norm.epsilon).sqrt();
+                (f64::from(gain), f64::from(shift[channel] - gain * mean[channel]))
+            };
+            (0..channels).map(folded).collect()
+        }
+    };
 
     let (groups, depth) = match node.op {
         Op::Conv(conv) => (conv.groups, weights.len() / channels),
@@ -82,22 +99,12 @@ fn estimate_filters(
     let estimate = |(index, filter): (usize, &[f32])| {
         let channel = index % channels;
         let group = channel / (channels / groups);
-        let (length, spread) = lengths(filter, &values[group * depth..][..depth]);
-        let of_channel = |tensor: &Option<ndarray::CowArray<'_, f32, _>>| {
-            let values = tensor.as_ref().and_then(|it| it.as_slice());
-            values.map_or(0.0, |it| f64::from(it[channel * (it.len() / channels)]))
-        };
-        let gain = match node.norm {
-            Some(norm) => {
-                of_channel(&scale) / (of_channel(&variance) + f64::from(norm.epsilon)).sqrt()
-            }
-            None => 1.0,
-        };
-        let mean = of_channel(&bias) + of_channel(&shift) - gain * of_channel(&running_mean);
+        let (filter_length, spread) = lengths(filter, &values[group * depth..][..depth]);
+        let (gain, mean) = offsets[channel * (offsets.len() / channels)];
         let deviation = gain.abs() * spread * largest;
-        let even_deviation = gain.abs() * length * typical_values[group] * largest;
+        let even_deviation = gain.abs() * filter_length * typical_values[group] * largest;
         // A filter that is all but dead gives its bias, however its products are rounded.
-        let amplification = even_deviation / deviation.hypot(mean).max(f64::MIN_POSITIVE);
+        let amplification = even_deviation / length(deviation, mean).max(f64::MIN_POSITIVE);
         FilterEstimate { mean, deviation, amplification }
     };
     match weights.len() < PARALLEL_WEIGHTS {
@@ -143,7 +150,7 @@ fn unweighted_sizes(op: &Op, inputs: &[&[f64]], channels: usize) -> Vec<f64> {
             let head = channel / attention.value_channels;
             inputs[0][2 * attention.key_channels * (head + 1) + channel]
         }
-        Op::Add => inputs[0][channel].hypot(inputs[1][channel]),
+        Op::Add => length(inputs[0][channel], inputs[1][channel]),
         Op::Multiply => inputs[0][channel] * inputs[1][channel % inputs[1].len()],
         Op::Scale { factor } => inputs[0][channel] * f64::from(factor.abs()),
         // Exact for pooling, upsampling and space-to-depth, and a fair sample for Darknet's reorg.
@@ -158,7 +165,12 @@ fn unweighted_sizes(op: &Op, inputs: &[&[f64]], channels: usize) -> Vec<f64> {
 /// The root mean square of `activation` at one deviation on either side of `mean`.
 fn activated_size(activation: Activation, mean: f64, deviation: f64) -> f64 {
     let at = |x: f64| f64::from(activation.apply(x as f32));
-    at(mean - deviation).hypot(at(mean + deviation)) / std::f64::consts::SQRT_2
+    length(at(mean - deviation), at(mean + deviation)) / std::f64::consts::SQRT_2
+}
+
+/// As `hypot`, which is several times slower.
+fn length(a: f64, b: f64) -> f64 {
+    (a * a + b * b).sqrt()
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {

@@ -16,7 +16,7 @@ pub(super) struct Folded<'a> {
 
 impl<'a> Folded<'a> {
     pub(super) fn new(model: &Model, spec: &'a FilterSpec) -> Self {
-        let mut folded = Self::whole_node(model, spec).select_filters();
+        let mut folded = Self::whole_node(model, spec).select_filters().select_inputs();
         if let Some(first) = &spec.preceded_by {
             let before = Folded::new(model, first);
             folded.bias += &folded.weights.dot(&before.bias);
@@ -56,6 +56,17 @@ impl<'a> Folded<'a> {
             weights.slice_mut(s![row, start..start + depth]).assign(&self.weights.row(filter));
         }
         Self { weights, bias: self.bias.slice(s![filters.clone()]).to_owned(), ..self }
+    }
+
+    /// Keeps the weights of the spec's part of each sum.
+    fn select_inputs(mut self) -> Self {
+        if let Some(inputs) = self.spec.partial.clone() {
+            if inputs.start > 0 {
+                self.bias.fill(0.0);
+            }
+            self.weights = self.weights.slice(s![.., inputs]).as_standard_layout().into_owned();
+        }
+        self
     }
 
     /// One filter, or one for each pixel of a locally connected layer.

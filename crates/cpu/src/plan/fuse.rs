@@ -24,6 +24,8 @@ fn merge_pairs(network: &mut Network, merge: impl Fn(Tensor, &Layer, &Layer) -> 
         for input in inputs {
             if readers[input] == 1
                 && let Some(source) = &network.slots[input]
+                && source.residual.is_none()
+                && layer.residual.is_none()
                 && let Some(merged) = merge(input, source, &layer)
             {
                 layer = merged;
@@ -77,7 +79,7 @@ fn compose(first: &Layer, second: &Layer, target: Target) -> Option<Layer> {
         preceded_by: Some(Box::new(before.clone())),
         ..after.clone()
     };
-    filter.format = target.format(&filter, 1);
+    filter.format = target.pointwise_format(&filter, second.shape);
     let work = Work::Convolve { filter, method: Method::Product, pooled: false };
     Some(Layer { work, inputs: first.inputs.clone(), ..*second })
 }
@@ -95,7 +97,7 @@ fn interleave(first: &Layer, second: &Layer, channels: &[usize]) -> Option<Layer
 
 /// One layer that does the work of `first`, which makes `tensor`, and of `second`, which reads it.
 fn merge(tensor: Tensor, first: &Layer, second: &Layer, target: Target) -> Option<Layer> {
-    if first.residual.is_some() || first.final_activation != Activation::Linear {
+    if first.final_activation != Activation::Linear {
         return None;
     }
     let mut residual = None;

@@ -32,7 +32,8 @@ pub(super) struct Layer {
     pub(super) node: NodeId,
     pub(super) work: Work,
     pub(super) inputs: Vec<Tensor>,
-    /// Only for work that [takes one](Work::takes_residual).
+    /// Only for work that [takes one](Work::takes_residual). A [`Method::Product`] upsamples one
+    /// that is smaller than its result.
     pub(super) residual: Option<Tensor>,
     /// Linear, except after convolutions, bottlenecks and arithmetic.
     pub(super) final_activation: Activation,
@@ -84,7 +85,7 @@ pub(super) enum Method {
     Stem(Normalization),
     /// As a matrix product, after im2col unless the window is one pixel.
     Product,
-    /// From padded rows of integers, with no im2col.
+    /// From padded rows of 16-bit values, with no im2col.
     Direct,
     /// With this many outputs along a tile's side.
     Winograd(usize),
@@ -97,6 +98,9 @@ pub(super) struct FilterSpec {
     pub(super) window: Window,
     /// The channels that each filter reads, once its groups are merged.
     pub(super) inputs: usize,
+    /// The node's input channels that a 1×1 filter is limited to, if it gives only a part of each
+    /// sum. The part that starts at zero has the bias.
+    pub(super) partial: Option<Range<usize>>,
     pub(super) filters: Range<usize>,
     /// How many of the node's groups the filters make up. They run as one, with zero weights
     /// between groups.

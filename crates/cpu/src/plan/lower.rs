@@ -1,5 +1,7 @@
 //! Turns each node of the graph into layers that the engine has kernels for.
 
+use std::ops::Range;
+
 use gridsight_model::{Activation, Conv, Graph, Node, NodeId, Op, Pool, Shape};
 
 use super::layer::{FilterSpec, Layer, Method, Network, Tensor, Work};
@@ -13,6 +15,10 @@ pub(super) fn lower(graph: &Graph, shapes: &[Shape], balanced: &[bool], target: 
     let mut lowering = Lowering { layers: Vec::new(), node: 0, balanced, target };
     let mut tensors: Vec<Tensor> = Vec::new();
     for (id, node) in graph.nodes().iter().enumerate() {
+        if let Some(earlier) = same_shuffle(graph, id) {
+            tensors.push(tensors[earlier]);
+            continue;
+        }
         lowering.node = id;
         let inputs = node.inputs.iter().map(|&input| tensors[input]).collect();
         let pooled = graph.nodes().get(id + 1).is_some_and(|next| {
@@ -24,6 +30,18 @@ pub(super) fn lower(graph: &Graph, shapes: &[Shape], balanced: &[bool], target: 
         slots: lowering.layers.into_iter().map(Some).collect(),
         outputs: graph.outputs().iter().map(|output| tensors[output.node]).collect(),
     }
+}
+
+/// An earlier node that shuffles just as node `id` does. An imported network may shuffle one tensor
+/// again for each of its readers.
+fn same_shuffle(graph: &Graph, id: NodeId) -> Option<NodeId> {
+    let node = &graph.nodes()[id];
+    if !matches!(node.op, Op::Shuffle { .. }) {
+        return None;
+    }
+    graph.nodes()[..id].iter().position(|other| {
+        other.op == node.op && other.inputs == node.inputs && other.activation == node.activation
+    })
 }
 
 struct Lowering<'a> {
@@ -54,6 +72,7 @@ impl Lowering<'_> {
             node: self.node,
             window,
             inputs: input.channels,
+            partial: None,
             filters: 0..shape.channels,
             groups: 1,
             activation: node.activation,
@@ -136,7 +155,8 @@ impl Lowering<'_> {
 
     /// The tensor that `first` and `second` are the two slices of, if there is one.
     fn rejoined(&self, first: Tensor, second: Tensor) -> Option<Tensor> {
-        let (first, second) = (&self.layers[first], &self.layers[second]);
+        let first = &self.layers[first];
+        let second = &self.layers[second];
         let (Work::Slice(0), &Work::Slice(start)) = (&first.work, &second.work) else {
             return None;
         };
@@ -162,9 +182,57 @@ impl Lowering<'_> {
                 Work::Convolve { filter, method: Method::Stem(normalization), pooled: false };
             return self.push(work, Vec::new(), shape);
         }
+        if let Some(sum) = self.convolve_before_upsampling(&filter, input, shape) {
+            return sum;
+        }
         let (method, format) = self.target.method(&filter, shape, pooled);
         let filter = FilterSpec { format, ..filter };
         self.push(Work::Convolve { filter, method, pooled: false }, vec![input], shape)
+    }
+
+    /// A feature pyramid upsamples a tensor, joins it to another, and mixes both with a 1×1 filter.
+    /// The small tensor's part of each sum is a quarter of the work if it comes before the
+    /// upsampling, and the upsampled tensor is then never stored. `None` for any other pattern.
+    fn convolve_before_upsampling(
+        &mut self,
+        filter: &FilterSpec,
+        input: Tensor,
+        shape: Shape,
+    ) -> Option<Tensor> {
+        let joined = &self.layers[input];
+        let (Work::Concat, &[first, second]) = (&joined.work, &joined.inputs[..]) else {
+            return None;
+        };
+        if filter.window != Window::POINT {
+            return None;
+        }
+        let seam = self.layers[first].shape.channels;
+        let mut parts = [(first, 0..seam), (second, seam..filter.inputs)];
+        let is_upsampled = |tensor: Tensor| matches!(self.layers[tensor].work, Work::Upsample(2..));
+        let place = parts.iter().position(|part| is_upsampled(part.0))?;
+        parts.swap(0, place);
+        let [(upsampled, small_channels), (large, large_channels)] = parts;
+
+        let part = |channels: Range<usize>| FilterSpec {
+            inputs: channels.len(),
+            partial: Some(channels),
+            activation: Activation::Linear,
+            ..filter.clone()
+        };
+        let small = self.layers[upsampled].inputs[0];
+        let small_shape = Shape { channels: shape.channels, ..self.layers[small].shape };
+        let small_sum = self.multiply(part(small_channels), small, small_shape);
+        let sum = self.multiply(part(large_channels), large, shape);
+        self.layers[sum].residual = Some(small_sum);
+        self.layers[sum].final_activation = filter.activation;
+        Some(sum)
+    }
+
+    /// Adds a 1×1 `filter` as a plain matrix product.
+    fn multiply(&mut self, filter: FilterSpec, input: Tensor, shape: Shape) -> Tensor {
+        let filter = FilterSpec { format: self.target.pointwise_format(&filter, shape), ..filter };
+        let work = Work::Convolve { filter, method: Method::Product, pooled: false };
+        self.push(work, vec![input], shape)
     }
 
     /// Unless it is depthwise, runs a grouped convolution as ungrouped ones on slices. Each takes

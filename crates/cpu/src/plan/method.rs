@@ -42,6 +42,26 @@ impl Target {
         if self.allows_integers(filter) && fits { Format::Integer } else { Format::Float }
     }
 
+    /// Whether bf16 is worth its coarser rounding in a `filter` that gives `output`. It needs no
+    /// scales, which saves some work on each value. Every such layer adds about as much noise, so
+    /// only those that gain the most get it: narrow ones with many pixels.
+    fn prefers_bf16(self, filter: &FilterSpec, output: Shape) -> bool {
+        const MOST_WEIGHTS_PER_TAP: usize = 128 * 128;
+        const LEAST_PIXELS: usize = 2048;
+        self.bf16
+            && filter.balanced
+            && filter.inputs.is_multiple_of(2)
+            && filter.inputs <= MOST_WEIGHTS_PER_TAP / output.channels
+            && output.rows * output.cols >= LEAST_PIXELS
+    }
+
+    /// The format for a 1×1 `filter` that gives `output`.
+    pub(super) fn pointwise_format(self, filter: &FilterSpec, output: Shape) -> Format {
+        // Under a vector of outputs, rounding the inputs takes about as long as it saves.
+        let pays = output.channels >= LINE && self.prefers_bf16(filter, output);
+        if pays { Format::Bf16 } else { self.format(filter, 1) }
+    }
+
     /// The format for a 1×1 filter that is fused after `depthwise`. Rounding to integers would take
     /// another pass over the wide tensor between them, which bf16 saves.
     pub(super) fn projection_format(self, depthwise: &FilterSpec, project: &FilterSpec) -> Format {
@@ -56,7 +76,7 @@ impl Target {
         // What integers cost, in multiplications that must be halved to make up for it.
         const PER_INPUT: u64 = 14;
         const PER_OUTPUT: u64 = 10;
-        const PER_ROW: u64 = 400;
+        const PER_ROW: u64 = 250;
         let depth = (filter.inputs * taps) as u64;
         let outputs = filter.filters.len() as u64;
         let fits = filter.inputs.is_multiple_of(LINE) && depth <= DEEPEST_INTEGER_PRODUCT as u64;
@@ -73,17 +93,23 @@ impl Target {
         pooled: bool,
     ) -> (Method, Format) {
         let Window { size, stride, dilation, .. } = filter.window;
+        if filter.window == Window::POINT {
+            return (Method::Product, self.pointwise_format(filter, output));
+        }
         let suits_winograd = size == [3, 3] && stride == [1, 1] && dilation == 1;
         // In a narrow layer, Winograd's transforms cost more than its products save.
         let is_narrow = filter.inputs * output.channels.next_multiple_of(LINE) <= 512;
         if self.suits_direct(filter, output) && (!suits_winograd || (is_narrow && !pooled)) {
-            return (Method::Direct, Format::Integer);
+            let format =
+                if self.prefers_bf16(filter, output) { Format::Bf16 } else { Format::Integer };
+            return (Method::Direct, format);
         }
-        let mut best = (Method::Product, self.format(filter, filter.window.taps()));
+        let plain_format = self.format(filter, filter.window.taps());
+        let mut best = (Method::Product, plain_format);
         if !suits_winograd {
             return best;
         }
-        let mut least = cost(filter, best.1, output.rows * output.cols, 9, 2 * filter.inputs);
+        let mut least = cost(filter, plain_format, output.rows * output.cols, 9, 2 * filter.inputs);
         let format = self.format(filter, 1);
         let transform = 8 * (filter.inputs.next_multiple_of(LINE) + output.channels);
         let sides: &[usize] = if pooled { &[2, 4] } else { &[2, 3, 4] };

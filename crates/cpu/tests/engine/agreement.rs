@@ -93,18 +93,31 @@ fn bottlenecks_agree_over_many_bands_and_chunks() {
 
 #[test]
 fn bf16_is_used_and_agrees_wherever_it_is_fast() {
-    let mut net = Sketch::new(2, 20, 20);
-    let wide = net.conv(Builder::INPUT, Conv::new(96, 1, 1), Activation::Relu).unwrap();
-    let depthwise = Conv { groups: 96, ..Conv::new(96, 3, 1) };
-    let filtered = net.conv(wide, depthwise, Activation::Relu6).unwrap();
-    let projected = net.conv(filtered, Conv::new(40, 1, 1), Activation::Relu).unwrap();
-    let labels = check(&net.finish(&[projected]), "a projection");
+    let depthwise = Conv { groups: 40, ..Conv::new(40, 3, 1) };
+    for (method, convs) in [
+        ("depthwise, bf16", &[depthwise, Conv::new(22, 1, 1)][..]),
+        ("direct, bf16", &[Conv::new(22, 2, 1)]),
+        ("product, bf16", &[Conv::new(22, 1, 1)]),
+    ] {
+        let mut net = Sketch::new(2, 47, 45);
+        let mut last = net.conv(Builder::INPUT, Conv::new(40, 1, 1), Activation::Relu).unwrap();
+        for &conv in convs {
+            last = net.conv(last, conv, Activation::Swish).unwrap();
+        }
+        let labels = check(&net.finish(&[last]), method);
+        let is_used =
+            |label: &String| label.starts_with(&format!("n{last} ")) && label.ends_with(method);
+        assert_eq!(labels.iter().any(is_used), has_fast_bf16(), "{method}");
+    }
+}
+
+fn has_fast_bf16() -> bool {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("sse4a") {
-        return assert_used(&labels, "bf16", InstructionSet::Avx512);
+        return true;
     }
-    assert!(!labels.iter().any(|label| label.contains("bf16")));
     eprintln!("not tested, for lack of a recent AMD processor: bf16");
+    false
 }
 
 #[test]
@@ -144,4 +157,54 @@ fn a_split_block_needs_no_copy_and_no_separate_sum() {
     for label in check(&net.finish(&[joined]), "a split block") {
         assert!(!label.contains("copy") && !label.contains("arithmetic"), "{label}");
     }
+}
+
+#[test]
+fn a_pyramid_mixes_before_it_upsamples_whatever_comes_before_and_after() {
+    for (factor, [small_channels, large_channels, filters], activation) in [
+        (2, [64, 32, 80], Activation::Swish),
+        (3, [5, 19, 7], Activation::Mish),
+        (2, [32, 16, 96], Activation::Linear),
+    ] {
+        for small_first in [true, false] {
+            let mut net = Sketch::new(9, 12, 18);
+            let stem = net.conv(Builder::INPUT, Conv::new(16, 3, 1), Activation::Relu).unwrap();
+            // The engine would fuse a lone 1×1 convolution with each of these linear ones.
+            let large =
+                net.conv(stem, Conv::new(large_channels, 1, 1), Activation::Linear).unwrap();
+            let halved = Conv { groups: 16, ..Conv::new(16, 3, factor) };
+            let halved = net.conv(stem, halved, Activation::Relu).unwrap();
+            let small = net.conv(halved, Conv::new(small_channels, 1, 1), Activation::Linear);
+            let sources = [small.unwrap(), large];
+            let mixed = net.pyramid_step(sources, small_first, filters, activation).unwrap();
+            for label in check(&net.finish(&[mixed]), &format!("{activation:?}, {small_first}")) {
+                assert!(!label.contains("copy"), "{label}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_shuffle_that_is_repeated_runs_once() {
+    let mut net = Sketch::new(10, 6, 6);
+    let stem = net.conv(Builder::INPUT, Conv::new(24, 3, 1), Activation::Relu).unwrap();
+    let shuffles = [2, 2, 3]
+        .map(|groups| net.add(Op::Shuffle { groups }, &[stem], Activation::Linear).unwrap());
+    let labels = check(&net.finish(&shuffles), "three shuffles");
+    let ran = shuffles.map(|node| labels.iter().any(|it| it.starts_with(&format!("n{node} "))));
+    assert_eq!(ran, [true, false, true]);
+}
+
+#[test]
+fn whole_vectors_are_written_into_a_concatenation_at_any_channel() {
+    let mut net = Sketch::new(11, 7, 9);
+    let parts = [4, 32, 1, 16].map(|filters| {
+        net.conv(Builder::INPUT, Conv::new(filters, 3, 1), Activation::Relu).unwrap()
+    });
+    let joined = net.add(Op::Concat, &parts, Activation::Linear).unwrap();
+    let model = net.finish(&[joined]);
+    check(&model, "uneven parts");
+    let backend = CpuBackend::new(&model, &Options::default()).unwrap();
+    let steps = backend.profile(noise(&model, 1, 0).index_axis(Axis(0), 0)).unwrap();
+    assert!(steps.iter().filter(|step| step.label.ends_with("copy")).count() <= 2);
 }

@@ -10,7 +10,8 @@ use crate::networks::{noise, random_model};
 fn allocations(seed: u64, threads: usize, frames: usize) -> allocation_counter::AllocationInfo {
     let model = random_model(seed);
     let options = Options { threads: Some(threads), ..Options::default() };
-    let (backend, images) = (CpuBackend::new(&model, &options).unwrap(), noise(&model, frames, 0));
+    let backend = CpuBackend::new(&model, &options).unwrap();
+    let images = noise(&model, frames, 0);
     allocation_counter::measure(|| backend.run(images.view(), &mut |_| ()).unwrap())
 }
 

@@ -49,7 +49,8 @@ fn many_callers_share_one_backend() {
 #[test]
 fn a_frame_finishes_while_the_rest_of_the_pool_is_blocked() {
     let model = random_model(3);
-    let (backend, images) = (CpuBackend::new(&model, &on_threads(2)).unwrap(), noise(&model, 3, 0));
+    let backend = CpuBackend::new(&model, &on_threads(2)).unwrap();
+    let images = noise(&model, 3, 0);
     let expected = outputs(&backend, &images);
     let pool = ThreadPoolBuilder::new().num_threads(2).build().unwrap();
     let barrier = Arc::new(Barrier::new(2));

@@ -114,8 +114,10 @@ impl Sketch {
 
     /// Adds one random op, or one of the patterns that an engine may fuse, after `from`.
     fn grow(&mut self, from: NodeId) -> Option<NodeId> {
-        let (shape, filters) = (self.shapes[from], self.channels());
-        let (activation, inner) = (self.activation(), self.activation());
+        let shape = self.shapes[from];
+        let filters = self.channels();
+        let activation = self.activation();
+        let inner = self.activation();
         let rarely = self.pick(&[Linear, Linear, activation]);
         let op = match self.random.random_range(0..29) {
             0..3 => Op::Conv(self.any_conv(filters, 1)),
@@ -154,8 +156,8 @@ impl Sketch {
                 return self.add(slice, &[from], rarely);
             }
             17 => {
-                let (op, other) =
-                    (self.pick(&[Op::Add, Op::Multiply]), self.partner(from, |it| it == shape));
+                let op = self.pick(&[Op::Add, Op::Multiply]);
+                let other = self.partner(from, |it| it == shape);
                 return self.add(op, &[other, from], activation);
             }
             18 => {
@@ -219,13 +221,30 @@ impl Sketch {
         self.add(Op::Concat, &[first, second, sum], Linear)
     }
 
+    /// A step down a feature pyramid: `small` is upsampled and joined to `large`, before it or
+    /// after it, and a 1×1 convolution mixes the two.
+    pub(crate) fn pyramid_step(
+        &mut self,
+        [small, large]: [NodeId; 2],
+        small_first: bool,
+        filters: usize,
+        activation: Activation,
+    ) -> Option<NodeId> {
+        let factor = self.shapes[large].cols / self.shapes[small].cols;
+        let upsampled = self.add(Op::Upsample { factor }, &[small], Linear)?;
+        let parts = if small_first { [upsampled, large] } else { [large, upsampled] };
+        let joined = self.add(Op::Concat, &parts, Linear)?;
+        self.conv(joined, Conv::new(filters, 1, 1), activation)
+    }
+
     fn bottleneck(
         &mut self,
         from: NodeId,
         wide: usize,
         activations: [Activation; 3],
     ) -> Option<NodeId> {
-        let (size, stride) = (self.pick(&[3, 5]), self.pick(&[1, 1, 2]));
+        let size = self.pick(&[3, 5]);
+        let stride = self.pick(&[1, 1, 2]);
         let expanded = self.conv(from, Conv::new(wide, 1, 1), activations[0])?;
         let depthwise = Conv { groups: wide, ..Conv::new(wide, size, stride) };
         let filtered = self.conv(expanded, depthwise, activations[1])?;
@@ -241,7 +260,8 @@ pub(crate) fn random_model(seed: u64) -> Model {
     let mut sketch = Sketch::new(seed, sizes.random_range(1..=26), sizes.random_range(1..=26));
     let mut ends = vec![Builder::INPUT];
     while ends.len() < 8 {
-        let (last, any) = (ends[ends.len() - 1], sketch.pick(&ends));
+        let last = ends[ends.len() - 1];
+        let any = sketch.pick(&ends);
         let from = sketch.pick(&[last, last, last, any]);
         ends.extend(sketch.grow(from));
     }

@@ -1,7 +1,7 @@
 //! The AVX-512 instructions that `fearless_simd` does not offer.
 //!
-//! The 16-bit ones are written as assembly because LLVM splits the VNNI intrinsic into a slower pair, and
-//! because the bf16 intrinsics would not inline into code that also runs without bf16.
+//! The 16-bit ones are written as assembly. LLVM splits the VNNI intrinsic into a slower pair, and
+//! the bf16 intrinsics would not inline into code that also runs without bf16.
 
 use std::arch::asm;
 use std::arch::x86_64::{
@@ -11,7 +11,7 @@ use std::arch::x86_64::{
 use fearless_simd::prelude::*;
 use fearless_simd::{Avx512, f32x16};
 
-use super::vectors::{Traits, Vectors};
+use super::vectors::{Accuracy, Traits, Vectors};
 use crate::instructions::InstructionSet;
 
 /// Adds the dot products of pairs in `$a` and `$b` to `$sums`, with `$instruction`.
@@ -44,11 +44,11 @@ impl Vectors for Avx512 {
     const BF16: bool = true;
 
     #[inline(always)]
-    fn exp2(self, x: Self::f32s) -> Self::f32s {
+    fn exp2(self, x: Self::f32s, accuracy: Accuracy) -> Self::f32s {
         // SAFETY: an `Avx512` proves AVX-512 F and DQ.
         unsafe {
             let fraction = _mm512_reduce_ps::<_MM_FROUND_TO_NEG_INF>(x.into());
-            let mantissa = self.exp2_of_fraction(f32x16::simd_from(self, fraction));
+            let mantissa = self.exp2_of_fraction(f32x16::simd_from(self, fraction), accuracy);
             f32x16::simd_from(self, _mm512_scalef_ps(mantissa.into(), x.into()))
         }
     }

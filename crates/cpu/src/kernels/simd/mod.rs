@@ -12,7 +12,7 @@ use fearless_simd::{Avx2, Avx512};
 
 use crate::instructions::InstructionSet;
 use vectors::Traits;
-pub(super) use vectors::Vectors;
+pub(super) use vectors::{Accuracy, Vectors};
 
 /// Proof that the processor has an instruction set.
 #[derive(Debug, Clone, Copy)]
@@ -142,4 +142,24 @@ pub(super) fn prefetch<T>(address: *const T) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+/// `pointer`, with the compiler made to forget how it was computed, so that it stays in a register.
+#[inline(always)]
+pub(super) fn opaque<T>(pointer: *const T) -> *const T {
+    #[cfg(target_arch = "x86_64")]
+    {
+        let mut address = pointer.addr();
+        // SAFETY: the assembly is only a comment.
+        unsafe {
+            std::arch::asm!(
+                "/* {} */",
+                inout(reg) address,
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+        pointer.with_addr(address)
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    pointer
 }

@@ -19,6 +19,15 @@ pub(crate) struct Traits {
     pub(crate) fast_integers: bool,
 }
 
+/// How exact an approximation must be.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Accuracy {
+    /// As exact as f32.
+    Full,
+    /// As exact as the result of a 16-bit product.
+    Half,
+}
+
 /// An instruction set, as kernels use it.
 pub(crate) trait Vectors: Simd {
     const TRAITS: Traits;
@@ -65,20 +74,26 @@ pub(crate) trait Vectors: Simd {
 
     /// 2ˣ. Past ±58, where every activation has long been flat, it may stay at that value.
     #[inline(always)]
-    fn exp2(self, x: Self::f32s) -> Self::f32s {
+    fn exp2(self, x: Self::f32s, accuracy: Accuracy) -> Self::f32s {
         /// Adding it rounds to an integer, and leaves that plus f32's exponent bias in the low bits.
         const BIASED_ROUNDER: f32 = 12_582_912.0 + 127.0;
         let x = Self::at_most(Self::at_least(x, self.splat(-58.0)), self.splat(58.0));
         let floor = (x - 0.5) + BIASED_ROUNDER;
         let fraction = x - (floor - BIASED_ROUNDER);
-        self.exp2_of_fraction(fraction) * Self::f32s::from_bits(floor.to_bits() << 23)
+        self.exp2_of_fraction(fraction, accuracy) * Self::f32s::from_bits(floor.to_bits() << 23)
     }
 
-    /// 2ˣ for x from 0 to 1, by the polynomial of the least relative error, which is 8e-8.
+    /// 2ˣ for x from 0 to 1, by minimax polynomials with relative errors of 8e-8 and 9e-5.
     #[inline(always)]
-    fn exp2_of_fraction(self, x: Self::f32s) -> Self::f32s {
-        let mut sum = self.splat(0.001_867_131_2);
-        for coefficient in [0.009_017_028, 0.055_799_916, 0.240_164_44, 0.693_151_3, 1.0] {
+    fn exp2_of_fraction(self, x: Self::f32s, accuracy: Accuracy) -> Self::f32s {
+        let coefficients: &[f32] = match accuracy {
+            Accuracy::Full => {
+                &[0.001_867_131_2, 0.009_017_028, 0.055_799_916, 0.240_164_44, 0.693_151_3, 1.0]
+            }
+            Accuracy::Half => &[0.077_067, 0.227_645, 0.695_117, 1.0],
+        };
+        let mut sum = self.splat(coefficients[0]);
+        for &coefficient in &coefficients[1..] {
             sum = sum.mul_add(x, coefficient);
         }
         sum

@@ -102,6 +102,7 @@ impl Layer {
             zeros: Buffer::zeroed(padded_stride(filter.inputs))?,
             bias: Buffer::padded(filter.bias)?,
             activation: fused,
+            accuracy: format.accuracy(),
         };
         let tiles = output.view.shape.rows.div_ceil(written_side) * tiling.cols;
         Ok(Self { matrix, tiling, tiles, unfused, input, output })

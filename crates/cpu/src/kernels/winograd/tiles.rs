@@ -12,7 +12,7 @@ use crate::kernels::activation::FusedActivation;
 use crate::kernels::buffer::Buffer;
 use crate::kernels::filter::Filter;
 use crate::kernels::layout::{LINE, OutputRows, Rows};
-use crate::kernels::simd::Vectors;
+use crate::kernels::simd::{Accuracy, Vectors};
 
 /// Writes the transformed filters of `outputs` into `panel`, as `[point][input][width]`.
 #[inline(always)]
@@ -69,6 +69,7 @@ pub(super) struct Tiling {
     pub(super) zeros: Buffer,
     pub(super) bias: Buffer,
     pub(super) activation: FusedActivation,
+    pub(super) accuracy: Accuracy,
 }
 
 impl Tiling {
@@ -143,10 +144,17 @@ impl Tiling {
         channels: Range<usize>,
         output: &OutputRows,
     ) {
-        let cols = self.output.cols;
-        let activation = self.activation;
-        let OutputRows { rows, residual, .. } = *output;
         let (corner, [height, width]) = self.written(tile);
+        let cols = self.output.cols;
+        let block = OutputBlock {
+            rows: output.rows.skip(corner, 0),
+            residual: output.residual.map(|rows| rows.skip(corner, 0)),
+            activation: self.activation,
+            accuracy: self.accuracy,
+            cols,
+            height,
+            width,
+        };
         let zeros = [simd.splat(0.0); LONGEST];
         for vector in 0..channels.len() / S::LANES {
             let channel = channels.start + vector * S::LANES;
@@ -168,33 +176,19 @@ impl Tiling {
                     }
                     values[y] = output_transform::<S, SIDE>(row);
                 }
+                let bias = simd.load(self.bias.as_ptr().add(channel));
                 if self.pooled {
+                    let mut pooled = [[zeros[0]; 2]; 2];
                     for y in 0..(SIDE - 2) / 2 {
                         for x in 0..(SIDE - 2) / 2 {
                             let upper = values[2 * y][2 * x].max(values[2 * y][2 * x + 1]);
                             let lower = values[2 * y + 1][2 * x].max(values[2 * y + 1][2 * x + 1]);
-                            values[y][x] = upper.max(lower);
+                            pooled[y][x] = upper.max(lower);
                         }
                     }
-                }
-                let bias = simd.load(self.bias.as_ptr().add(channel));
-                for y in 0..SIDE - 2 {
-                    for x in 0..SIDE - 2 {
-                        values[y][x] += bias;
-                    }
-                }
-                activation.apply(simd, &mut values);
-                for y in 0..SIDE - 2 {
-                    for x in 0..SIDE - 2 {
-                        if y < height && x < width {
-                            let pixel = corner + y * cols + x;
-                            let mut value = values[y][x];
-                            if let Some(residual) = residual {
-                                value += simd.load(residual.at(pixel, channel));
-                            }
-                            simd.store(rows.at(pixel, channel), value);
-                        }
-                    }
+                    block.store(simd, pooled, (SIDE - 2) / 2, bias, channel);
+                } else {
+                    block.store(simd, values, SIDE - 2, bias, channel);
                 }
             }
         }
@@ -208,5 +202,54 @@ impl Tiling {
         let [top, left] = self.corner(tile).map(|position| position >> halving);
         let side = (self.side - 2) >> halving;
         (top * cols + left, [side.min(rows - top), side.min(cols - left)])
+    }
+}
+
+/// The pixels of the output that one tile writes.
+#[derive(Clone, Copy)]
+struct OutputBlock {
+    /// From the tile's first pixel on.
+    rows: Rows,
+    residual: Option<Rows>,
+    activation: FusedActivation,
+    accuracy: Accuracy,
+    /// The pixels in a row of the whole output.
+    cols: usize,
+    height: usize,
+    width: usize,
+}
+
+impl OutputBlock {
+    /// Finishes one vector of channels of the first `side` × `side` of `values`, and stores those
+    /// that lie inside the output.
+    #[inline(always)]
+    unsafe fn store<S: Vectors, const N: usize>(
+        self,
+        simd: S,
+        mut values: [[S::f32s; N]; N],
+        side: usize,
+        bias: S::f32s,
+        channel: usize,
+    ) {
+        for y in 0..side {
+            for x in 0..side {
+                values[y][x] += bias;
+            }
+        }
+        self.activation.apply(simd, self.accuracy, &mut values);
+        for y in 0..side {
+            for x in 0..side {
+                if y < self.height && x < self.width {
+                    let pixel = y * self.cols + x;
+                    // SAFETY: the pixel is in the output, and the caller's to write.
+                    unsafe {
+                        if let Some(residual) = self.residual {
+                            values[y][x] += simd.load(residual.at(pixel, channel));
+                        }
+                        simd.store(self.rows.at(pixel, channel), values[y][x]);
+                    }
+                }
+            }
+        }
     }
 }
