@@ -56,7 +56,7 @@ pub enum Precision {
     F32,
     /// 16-bit floats with the range of f32.
     Bf16,
-    /// IEEE half precision.
+    /// IEEE half precision. The native CPU engine has none, and uses scaled 16-bit integers.
     F16,
 }
 

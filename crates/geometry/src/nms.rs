@@ -8,7 +8,7 @@ use crate::packed::Packed;
 use crate::{Detection, Overlap, Rect, nms_indexed};
 
 /// Up to this many survivors, comparing a box with them all is quicker than indexing the boxes.
-const FEW: usize = 2048;
+const MOST_SWEPT: usize = 2048;
 
 /// The indices of the boxes that survive, by falling score and on ties in the order given.
 ///
@@ -63,9 +63,10 @@ impl Suppression {
         let mut ranks = Vec::with_capacity(scores.size_hint().0);
         ranks.extend(scores.zip(0..=u32::MAX).filter(|(score, _)| !score.is_nan()).map(rank));
         let threshold = self.threshold.clamp(0.0, 1.0);
-        let few = Self { threshold, max_detections: self.max_detections.min(FEW), ..*self };
-        let best = dispatch!(Level::new(), simd => few.sweep(simd, &mut ranks, &candidate));
-        if best.len() < FEW || self.max_detections == FEW {
+        let capped =
+            Self { threshold, max_detections: self.max_detections.min(MOST_SWEPT), ..*self };
+        let best = dispatch!(Level::new(), simd => capped.sweep(simd, &mut ranks, &candidate));
+        if best.len() < MOST_SWEPT || self.max_detections == MOST_SWEPT {
             return best;
         }
         // More survive than a sweep handles quickly, so start again with an index.

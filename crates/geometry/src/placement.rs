@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ImageSize, Rect};
 
-/// Every byte of a letterbox's bars: the nearest to Darknet's 0.5.
+/// The value of each byte in a letterbox's bars: the nearest to Darknet's 0.5.
 pub const DEFAULT_PADDING: u8 = 128;
 
 /// How a picture is fitted to an input of another shape.
@@ -18,7 +18,7 @@ pub enum ResizeMode {
     /// A letterbox with its own padding. Ultralytics' is 114 and centred, and YOLOX's is 114 with
     /// the picture at the top left.
     Padded {
-        /// Every byte of the padding.
+        /// The value of each byte of padding.
         value: u8,
         /// Where the picture lies.
         alignment: Alignment,
@@ -34,7 +34,7 @@ impl ResizeMode {
         }
     }
 
-    /// Every byte of an input that no picture covers.
+    /// The value of each byte of an input that no picture covers.
     pub fn padding(self) -> u8 {
         match self {
             Self::Stretch | Self::Letterbox => DEFAULT_PADDING,
