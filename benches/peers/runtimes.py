@@ -1,26 +1,17 @@
 """Inference runtimes on a CPU: the forward pass, and a JPEG file's bytes to boxes."""
 
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-# OpenVINO reports its use over the network when this package can be imported.
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-
-import cv2  # noqa: E402
-import darknet_torch  # noqa: E402
-import numpy as np  # noqa: E402
-import onnxruntime  # noqa: E402
-import openvino  # noqa: E402
-import torch  # noqa: E402
-from decoding import reduced_flags  # noqa: E402
-from numpy.typing import NDArray  # noqa: E402
-from timing import Peer  # noqa: E402
-
-Array = NDArray[Any]
-Forward = Callable[[Array], Sequence[Array]]
+import cv2
+import darknet_torch
+import numpy as np
+import torch
+from decoding import reduced_flags
+from onnx_runtimes import Array, Forward, onnx_runtimes
+from timing import Peer
 
 
 def runtimes(cfg: Path, network: darknet_torch.Network) -> dict[str, Forward]:
@@ -33,27 +24,13 @@ def runtimes(cfg: Path, network: darknet_torch.Network) -> dict[str, Forward]:
             network, example, path, input_names=["x"], output_names=names, dynamo=False
         )
 
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     dnn = cv2.dnn.readNetFromONNX(str(path))
 
     def opencv(x: Array) -> Sequence[Array]:
         dnn.setInput(x)
         return dnn.forward(names)
 
-    def vino(precision: str) -> Forward:
-        hints = {"INFERENCE_PRECISION_HINT": precision, "PERFORMANCE_HINT": "LATENCY"}
-        request = core.compile_model(path, "CPU", hints).create_infer_request()
-        return lambda x: request.infer([x], share_inputs=True, share_outputs=True).to_tuple()
-
-    core = openvino.Core()
-    found = {
-        "OpenCV DNN": opencv,
-        "ONNX Runtime": lambda x: session.run(names, {"x": x}),
-        "OpenVINO f32": vino("f32"),
-    }
-    if "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
-        found["OpenVINO bf16"] = vino("bf16")
-    return found
+    return {"OpenCV DNN": opencv, **onnx_runtimes(path)}
 
 
 def forward_peers(cfg: str, image: str, device: str) -> list[Peer]:

@@ -20,11 +20,16 @@ pub(crate) const TRAINED: &str = "yolo-fastest-xl";
 pub(crate) const PLAIN: Runtime =
     Runtime { backend: Engine::Native, device: Device::Cpu, precision: Precision::F32 };
 
-/// The cfg of [`TRAINED`], if `cargo xtask data yolo-fastest` or the reference folder has it.
-pub(crate) fn trained_cfg(root: &Path) -> Option<PathBuf> {
+/// A published model's `file`, if `data/` or the reference folder has it.
+pub(crate) fn published(root: &Path, file: &str) -> Option<PathBuf> {
     let reference = env::var_os("GRIDSIGHT_REFERENCE").map(|it| Path::new(&it).join("models"));
     let folders = std::iter::once(root.join("data")).chain(reference);
-    folders.map(|it| it.join("yolo-fastest/yolo-fastest-1.1-xl.cfg")).find(|cfg| cfg.exists())
+    folders.map(|folder| folder.join(file)).find(|path| path.exists())
+}
+
+/// The cfg of [`TRAINED`], which `cargo xtask data yolo-fastest` fetches.
+pub(crate) fn trained_cfg(root: &Path) -> Option<PathBuf> {
+    published(root, "yolo-fastest/yolo-fastest-1.1-xl.cfg")
 }
 
 impl Inputs {

@@ -3,6 +3,7 @@
 mod boxes;
 mod commands;
 mod datasets;
+mod imported;
 mod models;
 mod networks;
 mod pictures;
@@ -15,6 +16,7 @@ use crate::job::Row;
 pub(crate) fn on_cpu(root: &Path) -> Vec<Row> {
     let mut groups = vec![boxes::rows(), pictures::rows(), datasets::rows(), models::rows()];
     groups.push(networks::on_cpu(root));
+    groups.push(imported::rows(root));
     if cfg!(feature = "torch") {
         groups.push(training::on_cpu());
     }

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use gridsight::{Device, Engine, ImageSize, Precision, Runtime, Settings};
+use gridsight::{Detector, Device, Engine, ImageSize, Precision, Runtime, Settings};
 use serde_json::{Value, json};
 
 use crate::inputs::Inputs;
@@ -16,28 +16,25 @@ pub(super) const F32_TOLERANCE: f64 = 1e-3;
 /// JPEG decoders round differently, which moves scores by this much.
 const SCORE_TOLERANCE: f64 = 0.05;
 
+pub(super) const PRECISIONS: [(&str, Precision); 2] =
+    [("f32", Precision::F32), ("auto", Precision::Auto)];
+
 pub(super) fn on_cpu(root: &Path) -> Vec<Row> {
     let trained = trained_cfg(root).map(|_| TRAINED);
     if trained.is_none() {
         eprintln!("note: `cargo xtask data yolo-fastest` adds the rows of {TRAINED}");
     }
-    let precisions = [("f32", Precision::F32), ("auto", Precision::Auto)];
-    let mut engines = vec![("cpu", Engine::Native)];
-    engines.extend(cfg!(feature = "torch").then_some(("torch", Engine::Torch)));
-
     let mut rows = Vec::new();
     for name in ["yolov3", "yolov3-tiny", "yolov4-tiny"].into_iter().chain(trained) {
-        for &(engine, backend) in &engines {
-            for (label, precision) in precisions {
-                let runtime = Runtime { backend, device: Device::Cpu, precision };
-                let row = format!("{engine}/forward/{name}-{label}");
-                rows.push(Row::new(row, move |it| forward(it, name, runtime)));
-            }
+        for (label, precision) in PRECISIONS {
+            let runtime = Runtime { precision, ..PLAIN };
+            let row = format!("cpu/forward/{name}-{label}");
+            rows.push(Row::new(row, move |it| forward(it, name, runtime)));
         }
     }
     for name in std::iter::once("yolov3-tiny").chain(trained) {
         for size in [ImageSize::new(768, 576), ImageSize::new(4000, 3000)] {
-            for (label, precision) in precisions {
+            for (label, precision) in PRECISIONS {
                 let row = format!("detect/jpeg-to-boxes/{name}-{size}-{label}");
                 rows.push(Row::new(row, move |it| jpeg(it, name, size, precision)));
             }
@@ -76,12 +73,18 @@ fn forward(inputs: &Inputs, name: &str, runtime: Runtime) -> Result<Job> {
     let arguments = for_peers(inputs, name, detector.input(), runtime.device)?;
     let on_cpu = runtime.device == Device::Cpu;
     let task = if on_cpu { "runtimes.forward_peers" } else { "darknet_torch.forward_peers" };
-    let job = Job::function(move || {
-        let run = detector.backend().run(batch.view(), &mut |heads| _ = black_box(heads));
-        run.map_err(anyhow::Error::from_boxed)
-    });
+    let job = forward_job(detector)?;
     let reduced = runtime.precision != Precision::F32;
     Ok(job.against(task, arguments, answer, F32_TOLERANCE).reduced(reduced))
+}
+
+/// Runs the detector's network alone, on one picture.
+pub(super) fn forward_job(detector: Detector) -> Result<Job> {
+    let batch = batch_of_one(detector.input())?;
+    Ok(Job::function(move || {
+        let run = detector.backend().run(batch.view(), &mut |heads| _ = black_box(heads));
+        run.map_err(anyhow::Error::from_boxed)
+    }))
 }
 
 fn jpeg(inputs: &Inputs, name: &str, size: ImageSize, precision: Precision) -> Result<Job> {
