@@ -12,6 +12,9 @@ import onnxruntime  # noqa: E402
 import openvino  # noqa: E402
 from numpy.typing import NDArray  # noqa: E402
 
+# Errors only: some published files draw a warning for each of their weights.
+onnxruntime.set_default_logger_severity(3)
+
 Array = NDArray[Any]
 Forward = Callable[[Array], Sequence[Array]]
 

@@ -77,21 +77,35 @@ unsafe fn round_rows<S: Vectors>(
 }
 
 /// A vector whose lane i is the squared length of row i, or zero from `count` on.
+///
+/// # Safety
+/// The rows can be read, up to the end of their last vector.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
 unsafe fn squared_lengths<S: Vectors>(simd: S, from: Rows, [count, depth]: [usize; 2]) -> S::f32s {
-    let mut squares = [simd.splat(0.0); LINE];
-    for vector in 0..depth / S::LANES {
-        let mut place = from.at(0, vector * S::LANES).cast_const();
-        for row in 0..S::LANES {
-            if row >= count {
-                break;
+    let zero = simd.splat(0.0);
+    let mut squares = [zero; LINE];
+    macro_rules! add_squares {
+        ($start:expr, |$x:ident| $value:expr) => {
+            let mut place = from.at(0, $start).cast_const();
+            for row in 0..S::LANES {
+                if row >= count {
+                    break;
+                }
+                // SAFETY: passed on to the caller.
+                let $x = unsafe { simd.load(place) };
+                let value = $value;
+                squares[row] = value.mul_add(value, squares[row]);
+                place = opaque(place.wrapping_add(from.stride));
             }
-            // SAFETY: the caller vouches for `count` rows of `depth` floats.
-            let x = unsafe { simd.load(place) };
-            squares[row] = x.mul_add(x, squares[row]);
-            place = opaque(place.wrapping_add(from.stride));
-        }
+        };
+    }
+    for vector in 0..depth / S::LANES {
+        add_squares!(vector * S::LANES, |x| x);
+    }
+    let rest = depth % S::LANES;
+    if rest > 0 {
+        let is_real = S::f32s::from_fn(simd, |lane| lane as f32).simd_lt(simd.splat(rest as f32));
+        add_squares!(depth - rest, |x| is_real.select(x, zero));
     }
     sum_each::<S>(squares)
 }
@@ -102,28 +116,16 @@ unsafe fn squared_lengths<S: Vectors>(simd: S, from: Rows, [count, depth]: [usiz
 /// # Safety
 /// The rows can be read, up to the end of their last vector.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
 pub(super) unsafe fn longest_row<S: Vectors>(
     simd: S,
     from: Rows,
     [count, depth]: [usize; 2],
 ) -> f32 {
-    let zero = simd.splat(0.0);
-    let lane_numbers = S::f32s::from_fn(simd, |lane| lane as f32);
-    let mut largest = zero;
-    let mut total = zero;
+    let mut largest = simd.splat(0.0);
+    let mut total = simd.splat(0.0);
     for first in (0..count).step_by(S::LANES) {
-        let mut squares = [zero; LINE];
-        for start in (0..depth).step_by(S::LANES) {
-            let is_real = lane_numbers.simd_lt(simd.splat((depth - start) as f32));
-            for index in 0..S::LANES {
-                // SAFETY: rows past the end repeat the last one.
-                let x = unsafe { simd.load(from.at((first + index).min(count - 1), start)) };
-                let x = is_real.select(x, zero);
-                squares[index] = x.mul_add(x, squares[index]);
-            }
-        }
-        let sums = sum_each::<S>(squares);
+        // SAFETY: passed on to the caller.
+        let sums = unsafe { squared_lengths(simd, from.skip(first, 0), [count - first, depth]) };
         largest = largest.max(sums);
         total += sums;
     }

@@ -47,7 +47,7 @@ impl Target {
     /// only those that gain the most get it: narrow ones with many pixels.
     fn prefers_bf16(self, filter: &FilterSpec, output: Shape) -> bool {
         const MOST_WEIGHTS_PER_TAP: usize = 128 * 128;
-        const LEAST_PIXELS: usize = 2048;
+        const LEAST_PIXELS: usize = 128 * 128;
         self.bf16
             && filter.balanced
             && filter.inputs.is_multiple_of(2)
@@ -63,10 +63,12 @@ impl Target {
     }
 
     /// The format for a 1×1 filter that is fused after `depthwise`. Rounding to integers would take
-    /// another pass over the wide tensor between them, which bf16 saves.
+    /// another pass over the tensor between them. bf16 saves that pass, which is worth its coarser
+    /// rounding only where that tensor is the wide one of an inverted bottleneck.
     pub(super) fn projection_format(self, depthwise: &FilterSpec, project: &FilterSpec) -> Format {
         let fits = project.inputs.is_multiple_of(2) && is_fusible(depthwise.activation);
-        if self.bf16 && fits { Format::Bf16 } else { project.format }
+        let narrows = project.inputs >= 2 * project.filters.len();
+        if self.bf16 && fits && narrows { Format::Bf16 } else { project.format }
     }
 
     /// The format for a product of `filter` with `taps` pixels of its input. Rounding the

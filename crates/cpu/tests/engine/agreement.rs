@@ -93,14 +93,14 @@ fn bottlenecks_agree_over_many_bands_and_chunks() {
 
 #[test]
 fn bf16_is_used_and_agrees_wherever_it_is_fast() {
-    let depthwise = Conv { groups: 40, ..Conv::new(40, 3, 1) };
+    let depthwise = Conv { groups: 24, ..Conv::new(24, 3, 1) };
     for (method, convs) in [
-        ("depthwise, bf16", &[depthwise, Conv::new(22, 1, 1)][..]),
+        ("depthwise, bf16", &[depthwise, Conv::new(11, 1, 1)][..]),
         ("direct, bf16", &[Conv::new(22, 2, 1)]),
         ("product, bf16", &[Conv::new(22, 1, 1)]),
     ] {
-        let mut net = Sketch::new(2, 47, 45);
-        let mut last = net.conv(Builder::INPUT, Conv::new(40, 1, 1), Activation::Relu).unwrap();
+        let mut net = Sketch::new(2, 131, 127);
+        let mut last = net.conv(Builder::INPUT, Conv::new(24, 1, 1), Activation::Relu).unwrap();
         for &conv in convs {
             last = net.conv(last, conv, Activation::Swish).unwrap();
         }

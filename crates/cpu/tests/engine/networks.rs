@@ -119,7 +119,7 @@ impl Sketch {
         let activation = self.activation();
         let inner = self.activation();
         let rarely = self.pick(&[Linear, Linear, activation]);
-        let op = match self.random.random_range(0..29) {
+        let op = match self.random.random_range(0..30) {
             0..3 => Op::Conv(self.any_conv(filters, 1)),
             3..5 => Op::Conv(Conv::new(filters, self.pick(&[1, 3, 3]), 1)),
             5 => Op::Conv(self.any_conv(shape.channels, shape.channels)),
@@ -201,6 +201,12 @@ impl Sketch {
                 return self.add(Op::Attention(attention), &[projected], rarely);
             }
             27 => return self.split_block(from, filters, inner),
+            28 => {
+                let small = self.conv(from, Conv::new(filters, 3, 2), inner)?;
+                let small_first = self.random.random();
+                let outputs = self.channels();
+                return self.pyramid_step([small, from], small_first, outputs, activation);
+            }
             _ => Op::Scale { factor: -0.75 },
         };
         self.add(op, &[from], activation)
