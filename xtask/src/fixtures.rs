@@ -7,14 +7,14 @@ use anyhow::Result;
 use crate::workspace::Workspace;
 use crate::{process, python};
 
-/// Each holds a `remake.py` that rewrites the files beside it.
-const FOLDERS: [&str; 2] = ["crates/metrics/tests/fixtures", "crates/onnx/tests/fixtures"];
+/// Each rewrites its crate's `tests/fixtures`.
+const SCRIPTS: [&str; 2] =
+    ["crates/metrics/tests/fixtures/remake.py", "crates/onnx/tests/references/fixtures.py"];
 
 pub(crate) fn run(workspace: &Workspace) -> Result<()> {
     let python = python::peers(workspace)?;
-    for folder in FOLDERS {
-        process::announce(format!("Remaking {folder}"));
-        let script = workspace.root.join(folder).join("remake.py");
+    for script in SCRIPTS {
+        process::announce(format!("Running {script}"));
         process::run(Command::new(&python).arg(script).current_dir(&workspace.root))?;
     }
     Ok(())

@@ -25,7 +25,8 @@ fn zip_of(files: &[(&str, &[u8])]) -> Vec<u8> {
 }
 
 fn tar_of(name: &str, kind: tar::EntryType, contents: &[u8]) -> Vec<u8> {
-    let (mut tar, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+    let mut header = tar::Header::new_gnu();
+    let mut tar = tar::Builder::new(Vec::new());
     header.set_entry_type(kind);
     header.set_size(contents.len() as u64);
     tar.append_data(&mut header, name, contents).unwrap();
@@ -137,6 +138,16 @@ fn the_http_proxy_is_used_though_all_proxy_names_a_socks_one() {
         .env("all_proxy", origin.address.replace("http", "socks5"));
     gridsight_testing::output_of(&mut task);
     assert_eq!(proxy.paths(), [format!("{}/home.invalid/one", origin.address)]);
+}
+
+#[test]
+fn a_machine_without_certificates_is_told_so() {
+    let trial = Trial::new(&[file("one", b"1", "")]);
+    let server = Server::new([reply(b"1")]);
+    let mut task = trial.task(&server.address.replace("http", "https"));
+    let output = task.env("SSL_CERT_FILE", "absent.pem").output().unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(message.contains("absent.pem") && message.contains("ca-certificates"), "{message}");
 }
 
 #[test]

@@ -113,7 +113,10 @@ impl ModelArgs {
 /// unless a file has that name. Anything else is returned as it is.
 pub(crate) fn resolve_model(model: &Path) -> anyhow::Result<PathBuf> {
     let named = model.to_str().and_then(|name| Pretrained::named(name).ok());
-    let Some(pretrained) = named.filter(|_| !model.is_file()) else { return Ok(model.into()) };
+    let pretrained = match named {
+        Some(pretrained) if !model.is_file() => pretrained,
+        _ => return Ok(model.into()),
+    };
     let mut bar = None;
     let path = pretrained.fetch(|Progress { received, retry_in, .. }| {
         let bar = bar.get_or_insert_with(|| {

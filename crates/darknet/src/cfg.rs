@@ -54,7 +54,7 @@ pub(crate) fn sections(text: &str) -> Result<Vec<Section>, Error> {
         match (sections.last_mut(), content.split_once('=')) {
             (None, _) => return refuse(format!("expected [net], found {}", quoted(written))),
             (_, None) => return refuse(format!("expected key=value, found {}", quoted(written))),
-            (_, Some((_, ""))) => {}
+            (_, Some(("", _) | (_, ""))) => {}
             (Some(section), Some((key, value))) => {
                 section.entries.push(Entry { key: key.into(), value: value.into(), line });
             }
@@ -96,12 +96,15 @@ impl Section {
 
     /// A problem with the section as a whole.
     pub(crate) fn error(&self, problem: impl std::fmt::Display) -> Error {
-        self.error_at("", problem)
+        self.error_on(self.line, problem)
     }
 
     /// A problem on the line of `key`, or of the section if it has no such key.
     pub(crate) fn error_at(&self, key: &str, problem: impl std::fmt::Display) -> Error {
-        let line = self.entry(key).filter(|_| !key.is_empty()).map_or(self.line, |e| e.line);
+        self.error_on(self.entry(key).map_or(self.line, |entry| entry.line), problem)
+    }
+
+    fn error_on(&self, line: usize, problem: impl std::fmt::Display) -> Error {
         let kind: String = self.kind.escape_debug().take(40).collect();
         Error::Cfg { line, problem: format!("[{kind}] {problem}") }
     }

@@ -12,6 +12,6 @@ mod weights;
 pub use error::Error;
 pub use export::{Export, export};
 pub use import::parse_cfg;
-pub use names::find_names;
+pub use names::{find_names, note_on_names};
 pub use network::{Network, Options, open, open_parts, open_spec};
 pub use weights::Coverage;

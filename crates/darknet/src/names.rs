@@ -21,6 +21,13 @@ pub fn find_names(cfg: &Path, count: usize) -> Option<PathBuf> {
     fitting.all(|(other, _)| other == names).then_some(path)
 }
 
+/// What to tell a user whose `cfg` gets its class names from a file of another name, which may be
+/// another model's.
+pub fn note_on_names(cfg: &Path, count: usize) -> Option<String> {
+    let file = find_names(cfg, count).filter(|file| *file != cfg.with_extension("names"))?;
+    Some(format!("the class names are those in {}", file.display()))
+}
+
 /// The text of a `.names` file. A name stays on one line, and a blank one becomes its number.
 pub(crate) fn text(classes: &[String]) -> String {
     let line = |(id, name): (usize, &String)| match name.trim() {

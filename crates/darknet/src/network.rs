@@ -52,7 +52,7 @@ pub fn open_spec(cfg: impl AsRef<Path>, names: Option<&Path>) -> Result<Spec, Er
 fn open_files(cfg: &Path, options: &Options) -> Result<(Network, PathBuf, File), Error> {
     let network = Network::open(cfg, options.names.as_deref())?;
     let path = options.weights.clone().unwrap_or_else(|| cfg.with_extension("weights"));
-    match File::open(&path) {
+    match gridsight_files::open(&path) {
         Ok(file) => Ok((network, path, file)),
         Err(cause) => Err(gridsight_files::Error::Read { path, cause }.into()),
     }

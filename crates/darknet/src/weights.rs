@@ -112,7 +112,8 @@ pub(crate) fn read(
 
 /// The file's length and first bytes.
 fn measure(file: &mut (impl Read + Seek)) -> io::Result<(u64, Vec<u8>)> {
-    let (length, mut start) = (file.seek(SeekFrom::End(0))?, Vec::new());
+    let length = file.seek(SeekFrom::End(0))?;
+    let mut start = Vec::new();
     file.rewind()?;
     file.take(32).read_to_end(&mut start)?;
     Ok((length, start))
@@ -126,7 +127,8 @@ fn fit(
     start: &[u8],
     coverage: Coverage,
 ) -> Result<(Dialect, usize), Error> {
-    let (header, stored) = (Header::parse(start), &network.stored);
+    let header = Header::parse(start);
+    let stored = &network.stored;
     let dialects = header.lengths().iter().flat_map(|&header_bytes| {
         let shifts = [header.is_alexeys(), !header.is_alexeys()];
         shifts.map(|stores_shift| Dialect { header_bytes, stores_shift })

@@ -69,7 +69,7 @@ impl Client {
         for _ in 0..=MAX_REDIRECTS {
             let is_same_origin =
                 uri.scheme() == first.scheme() && uri.authority() == first.authority();
-            let token = token.filter(|_| is_same_origin);
+            let token = if is_same_origin { token } else { None };
             let response = self.send(url, &uri, start, token)?;
             let status = response.status();
             if status.is_redirection()

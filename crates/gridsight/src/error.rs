@@ -38,7 +38,7 @@ pub enum Error {
     Torch(#[from] gridsight_torch::Error),
     #[error("the {option} option does not apply to {}; it goes with {kinds}", path.display())]
     InapplicableOption { option: &'static str, path: PathBuf, kinds: &'static str },
-    #[error("{} is no model's file; give a .safetensors, .onnx or Darknet .cfg file", .0.display())]
+    #[error("{} is not a model's file; give a .safetensors, .onnx or Darknet .cfg file", .0.display())]
     NoWeights(PathBuf),
     #[error(
         "{0} needs libtorch, and this program was built without it; use the build from \

@@ -84,11 +84,8 @@ pub fn load(path: impl AsRef<Path>, options: &ModelOptions) -> Result<Loaded, Er
             let weights = options.weights.clone();
             let model = darknet::open(path, &darknet::Options { weights, names, partial: false })?;
             let mut notes = Vec::new();
-            if options.names.is_none()
-                && let Some(file) = darknet::find_names(path, model.classes().len())
-                && file != path.with_extension("names")
-            {
-                notes.push(format!("the class names are those in {}", file.display()));
+            if options.names.is_none() {
+                notes.extend(darknet::note_on_names(path, model.classes().len()));
             }
             Loaded { model, conventions: None, notes }
         }
@@ -136,8 +133,11 @@ impl ModelOptions {
         if self.names.is_some() && !matches!(kind, ModelKind::Darknet | ModelKind::Onnx) {
             return refuse("names", "a Darknet .cfg or an .onnx file");
         }
-        if (self.colors.is_some() || self.scale.is_some()) && kind != ModelKind::Onnx {
-            return refuse(if self.colors.is_some() { "colors" } else { "scale" }, "an .onnx file");
+        if self.colors.is_some() && kind != ModelKind::Onnx {
+            return refuse("colors", "an .onnx file");
+        }
+        if self.scale.is_some() && kind != ModelKind::Onnx {
+            return refuse("scale", "an .onnx file");
         }
         Ok(kind)
     }

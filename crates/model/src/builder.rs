@@ -71,7 +71,8 @@ impl Builder {
         conv: Conv,
         activation: Activation,
     ) -> NodeId {
-        let (op, norm) = (Op::Conv(conv), Some(Norm::default()));
+        let op = Op::Conv(conv);
+        let norm = Some(Norm::default());
         self.push(Node { name: name.into(), op, inputs: vec![input], norm, activation })
     }
 

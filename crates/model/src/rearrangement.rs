@@ -28,7 +28,8 @@ impl Rearrangement {
 
     /// The shape that it gives; `None` if `input` does not divide by the stride.
     pub(crate) fn shape(self, input: Shape) -> Option<Shape> {
-        let (Shape { channels, rows, cols }, s) = (input, self.stride());
+        let Shape { channels, rows, cols } = input;
+        let s = self.stride();
         let part = |whole: usize, by: usize| whole.checked_div(by).filter(|q| q * by == whole);
         let area = s.checked_mul(s)?;
         let deeper =
@@ -50,9 +51,12 @@ impl Rearrangement {
         let mut sources = vec![None; output.values()];
         // Where flat value `at` of `deep` lies once each s² channels are one, s times as large.
         let unpacked = |deep: Shape, planes: usize, at: usize| {
-            let (channel, row) = (at / (deep.rows * deep.cols), at / deep.cols % deep.rows);
-            let (phase, plane) = (channel / planes, channel % planes);
-            let (y, x) = (row * s + phase / s, at % deep.cols * s + phase % s);
+            let channel = at / (deep.rows * deep.cols);
+            let row = at / deep.cols % deep.rows;
+            let phase = channel / planes;
+            let plane = channel % planes;
+            let y = row * s + phase / s;
+            let x = at % deep.cols * s + phase % s;
             (plane * deep.rows * s + y) * deep.cols * s + x
         };
         for at in 0..input.values() {

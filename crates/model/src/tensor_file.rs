@@ -1,6 +1,5 @@
 //! Safetensors files, streamed so that no tensor is ever held twice.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
@@ -101,7 +100,8 @@ pub(crate) fn write(
         (name.clone(), TensorInfo { dtype: Dtype::F32, shape, data_offsets: (start, end) })
     };
     let infos = tensors.iter().map(describe).collect();
-    let header = Metadata::new(Some(HashMap::from([metadata])), infos).map_err(io::Error::other)?;
+    let header = Metadata::new(Some([metadata].into_iter().collect()), infos)
+        .map_err(|error| io::Error::other(error.to_string()))?;
     let mut header = serde_json::to_vec(&header)?;
     header.resize(header.len().next_multiple_of(PREFIX as usize), b' ');
     if header.len() as u64 > limits::HEADER_BYTES {

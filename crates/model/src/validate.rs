@@ -1,11 +1,29 @@
-//! The rules that a graph obeys at any input size.
+//! The rules that a graph obeys at any input size, and that sound weights obey.
 
 use std::collections::HashSet;
 
 use gridsight_encoding::{BoxCoding, Head, Layout};
 
 use crate::error::within;
-use crate::{Activation, Attention, Conv, Error, Node, Op, Output, Pool, limits};
+use crate::{Activation, Attention, Conv, Error, Model, Node, Op, Output, Pool, Role, limits};
+
+/// Far above any trained weight, and low enough that folding a batch norm cannot overflow.
+const LARGEST_WEIGHT: f32 = 1e15;
+
+impl Model {
+    /// Refuses weights that are finite but too large to have been learnt, as a flipped bit makes
+    /// them. Running such a model fails by itself. Exports ask first, so as not to pass it on.
+    pub fn check_magnitudes(&self) -> Result<(), Error> {
+        for (name, role, tensor) in self.weights().iter() {
+            // No early exit, so that the loop runs on vectors.
+            let is_huge = tensor.fold(false, |any, value| any | (value.abs() > LARGEST_WEIGHT));
+            if is_huge && role != Role::Variance {
+                return Err(Error::CorruptTensor { name: name.into(), role });
+            }
+        }
+        Ok(())
+    }
+}
 
 pub(crate) fn nodes(nodes: &[Node]) -> Result<(), Error> {
     within("the number of layers", nodes.len(), limits::NODES)?;

@@ -87,7 +87,6 @@ pub(crate) fn write_ultralytics(spec: &Spec) -> Vec<Entry> {
         entry("imgsz", format!("[{}, {}]", spec.input.height, spec.input.width)),
         entry("batch", 1),
         entry("channels", 3),
-        // Without this, a free batch size is taken to mean a free picture size too.
         entry("args", "{'dynamic': False, 'nms': False}"),
     ]
 }

@@ -154,6 +154,11 @@ impl ValueInfo {
         Self { name: name.into(), kind: Type { tensor: TensorType { element: FLOAT, shape } } }
     }
 
+    /// Leaves the batch axis free, but with no name.
+    pub(crate) fn unname_batch(&mut self) {
+        self.kind.tensor.shape.dim[0].param = None;
+    }
+
     /// Each axis' length, or `None` where it is free.
     pub(crate) fn sides(&self) -> Vec<Option<usize>> {
         let side = |dim: &Dimension| usize::try_from(dim.value?).ok().filter(|&side| side > 0);

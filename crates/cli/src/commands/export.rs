@@ -1,14 +1,14 @@
 //! `gridsight export`: a model in another format.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use gridsight::darknet::Export;
 use gridsight::files::Protected;
 use gridsight::onnx::{self, Outputs};
 
-use crate::Usage;
 use crate::model_args::ModelArgs;
+use crate::{Usage, output};
 
 /// Write a model as ONNX, as Darknet's files or as a gridsight model file
 #[derive(clap::Args)]
@@ -108,7 +108,13 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     match format {
         Format::Onnx => onnx::export(&model, &out, outputs)?,
         Format::Darknet => Export::new(&model)?.replace(&out)?,
-        Format::Safetensors => model.save(&out)?,
+        Format::Safetensors => {
+            model.check_magnitudes()?;
+            model.save(&out)?;
+        }
     }
-    Ok(paths.iter().try_for_each(|path| writeln!(io::stdout(), "{}", path.display()))?)
+    for path in &paths {
+        writeln!(output::stdout(), "{}", path.display())?;
+    }
+    Ok(())
 }

@@ -2,15 +2,16 @@
 
 use std::io::{self, Write};
 
-use gridsight::Fit;
 use gridsight::encoding::{BoxCoding, Grid, Head};
 use gridsight::geometry::{Overlap, ResizeMode};
 use gridsight::model::{Activation, Architecture, ModelKind, Op, Spec, numbered_classes};
 use gridsight::onnx::Conventions;
+use gridsight::{Fit, darknet};
 use serde::Serialize;
 
 use crate::model_args::{COLORS, FITS, ModelArgs, SCALES, word_for};
-use crate::progress::printable;
+use crate::output;
+use crate::progress::{note, printable};
 
 /// Show a model's layers, shapes, parameters and FLOPs
 #[derive(clap::Args)]
@@ -88,7 +89,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         spec = spec.reheaded(numbered_classes(count.get().into()), spec.input, None)?;
     }
     let summary = Summary::of(&spec, conventions)?;
-    let mut out = io::BufWriter::new(io::stdout().lock());
+    let mut out = io::BufWriter::new(output::stdout());
     if args.json {
         serde_json::to_writer(&mut out, &summary)?;
         writeln!(out)?;
@@ -102,12 +103,20 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
 fn open(args: &ModelArgs) -> anyhow::Result<(Spec, Option<Conventions>)> {
     let path = args.path()?;
     let options = args.options();
-    if options.kind_of(path)? == ModelKind::Onnx {
+    let kind = options.kind_of(path)?;
+    if kind == ModelKind::Onnx {
         let loaded = args.loaded()?;
         return Ok((loaded.model.into_parts().0, loaded.conventions));
     }
     let Some(architecture) = Architecture::find(path)? else {
-        return Ok((gridsight::load_spec(path, &options)?, None));
+        let spec = gridsight::load_spec(path, &options)?;
+        if kind == ModelKind::Darknet
+            && options.names.is_none()
+            && let Some(text) = darknet::note_on_names(path, spec.classes.len())
+        {
+            note(format_args!("note: {text}"));
+        }
+        return Ok((spec, None));
     };
     let input = options.size.unwrap_or(architecture.input());
     let spec = architecture.spec(architecture.usual_spec().classes.clone(), input, None)?;

@@ -4,9 +4,13 @@ use std::fs;
 use std::path::PathBuf;
 
 use assert_cmd::assert::Assert;
+use gridsight::ImageSize;
+use gridsight::image::Picture;
 use gridsight::model::{Architecture, Model};
 use gridsight_testing::{Server, reply};
 use serde_json::Value;
+
+use crate::models::onnx_fixture;
 
 const NANO: &str =
     "github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0/yolox_nano.onnx";
@@ -57,6 +61,20 @@ fn each_model_is_listed_with_its_licence_and_local_copy() {
     }
     assert_eq!(listed[0]["path"], Value::Null);
     assert_eq!(listed[1]["path"], tiny.to_str().unwrap());
+}
+
+#[test]
+fn a_name_finds_the_users_copy_without_a_download() {
+    let machine = Machine::new([reply("404 Not Found", b"")]);
+    let own = fs::read(onnx_fixture("detectors/yolox.onnx")).unwrap();
+    gridsight::files::write(&machine.path("models/yolox_nano.onnx"), own).unwrap();
+    Picture::filled(ImageSize::new(90, 70), [200, 90, 30]).save(machine.path("a.png")).unwrap();
+    let detect =
+        |model| json(machine.run(&format!("detect {model} a.png --score 0.05 --format jsonl")));
+    let found = detect("yolox-nano");
+    assert_ne!(found["detections"][0], Value::Null);
+    assert_eq!(found, detect("models/yolox_nano.onnx"));
+    assert_eq!(machine.mirror.paths(), [""; 0]);
 }
 
 #[test]

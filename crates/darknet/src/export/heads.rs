@@ -16,7 +16,8 @@ impl Writer<'_> {
         let classes = ("classes", &head.classes as &dyn Display);
         match (&head.layout, head.coding, head.class_activation) {
             (Layout::Cellwise { side, boxes }, BoxCoding::Direct { sqrt }, Identity | Softmax) => {
-                let (sqrt, softmax) = (u8::from(sqrt), u8::from(head.class_activation == Softmax));
+                let sqrt = u8::from(sqrt);
+                let softmax = u8::from(head.class_activation == Softmax);
                 let grid = [classes, ("coords", &4), ("side", side), ("num", boxes)];
                 let rest = [("softmax", &softmax as _), ("sqrt", &sqrt as _), ("rescore", &1 as _)];
                 self.section("detection", &[&grid[..], &rest].concat());
@@ -32,11 +33,11 @@ impl Writer<'_> {
                 self.section("region", &[&grid[..], &rest].concat());
             }
             (Layout::AnchorFree { .. }, ..) => {
-                return Err(self.refuse(*node, "its heads all predict from anchors or as YOLOv1's"));
+                return Err(self.refuse(*node, "Darknet has no anchor-free head"));
             }
             (_, BoxCoding::Exponential { scale_xy }, Sigmoid) => self.yolo(head, scale_xy, false),
             (_, BoxCoding::Squared { scale_xy }, Sigmoid) => {
-                if !self.squashes_itself(*node) {
+                if !self.can_apply_logistic(*node) {
                     self.activate(head.channels(), Activation::Logistic);
                 }
                 self.yolo(head, scale_xy, true);
@@ -52,7 +53,8 @@ impl Writer<'_> {
         let mask =
             listed(head.anchors().iter().filter_map(|own| all.iter().position(|a| a == own)));
         let anchors = listed(all.iter().flat_map(|anchor| [anchor.width, anchor.height]));
-        let (count, overlap) = (all.len(), self.model.spec().overlap);
+        let count = all.len();
+        let overlap = self.model.spec().overlap;
         let mut entries: Vec<(&str, &dyn Display)> = vec![
             ("mask", &mask),
             ("anchors", &anchors),
@@ -74,7 +76,7 @@ impl Writer<'_> {
     }
 
     /// Whether node `id` can apply the logistic that Darknet's `new_coords` head leaves to it.
-    pub(super) fn squashes_itself(&self, id: NodeId) -> bool {
+    pub(super) fn can_apply_logistic(&self, id: NodeId) -> bool {
         let graph = self.model.graph();
         let node = &graph.nodes()[id];
         let mut heads = graph.outputs().iter().filter(|output| output.node == id).peekable();

@@ -19,7 +19,8 @@ impl Writer<'_> {
     /// Writes node `id`, so that the last section holds its values.
     pub(super) fn node(&mut self, id: NodeId) -> Result<(), Error> {
         let node = &self.model.graph().nodes()[id];
-        let wanted = if self.squashes_itself(id) { Activation::Logistic } else { node.activation };
+        let wanted =
+            if self.can_apply_logistic(id) { Activation::Logistic } else { node.activation };
         let takes_any =
             matches!(node.op, Op::Conv(_) | Op::Dense { .. } | Op::Local { .. } | Op::Add);
         let fused = name_of(wanted).filter(|_| takes_any);
@@ -32,11 +33,15 @@ impl Writer<'_> {
 
     fn op(&mut self, id: NodeId, activation: &str) -> Result<(), Error> {
         let node = &self.model.graph().nodes()[id];
-        let (inputs, shape) = (&node.inputs, self.shapes[id]);
-        let (is_normed, activation) =
-            (u8::from(node.norm.is_some()), ("activation", &activation as _));
-        if let ([input], false) = (&inputs[..], matches!(node.op, Op::Slice { .. })) {
-            self.go_to(*input);
+        let inputs = &node.inputs;
+        let shape = self.shapes[id];
+        let is_normed = u8::from(node.norm.is_some());
+        let activation = ("activation", &activation as _);
+        // A slice may be a route, which names its input itself.
+        if let [input] = inputs[..]
+            && !matches!(node.op, Op::Slice { .. })
+        {
+            self.go_to(input);
         }
         match node.op {
             Op::Input { mean, std } => self.input(mean, std),
@@ -49,8 +54,12 @@ impl Writer<'_> {
                     vec![("batch_normalize", &is_normed), ("filters", &filters), ("size", &size)];
                 entries.extend(strides(&stride));
                 entries.push(if padding == size / 2 { ("pad", &1) } else { ("padding", &padding) });
-                let unusual = [("dilation", &dilation), ("groups", &groups)].into_iter();
-                entries.extend(unusual.filter(|(_, n)| **n > 1).map(|(key, n)| (key, n as _)));
+                if dilation > 1 {
+                    entries.push(("dilation", &dilation));
+                }
+                if groups > 1 {
+                    entries.push(("groups", &groups));
+                }
                 entries.push(activation);
                 self.section("convolutional", &entries);
                 self.store(node, Storage::Convolutional { flipped: false });
@@ -95,14 +104,18 @@ impl Writer<'_> {
             }
             Op::Slice { start, channels } => self.slice(inputs[0], start, channels),
             Op::Add => {
-                let is_swapped = self.current == self.places[inputs[1]];
-                let [previous, from] = [is_swapped, !is_swapped].map(|i| inputs[usize::from(i)]);
+                // If either input is the last section, no route to it is needed.
+                let [mut previous, mut from] = [inputs[0], inputs[1]];
+                if self.current == self.places[from] {
+                    std::mem::swap(&mut previous, &mut from);
+                }
                 self.go_to(previous);
                 self.section("shortcut", &[("from", &self.place(from)), activation]);
             }
             Op::Multiply => {
                 self.go_to(inputs[1]);
-                let (gate, from) = (self.shapes[inputs[1]], ("from", &self.place(inputs[0]) as _));
+                let gate = self.shapes[inputs[1]];
+                let from = ("from", &self.place(inputs[0]) as _);
                 if gate == shape {
                     self.section("sam", &[from]);
                 } else if gate == Shape::new(shape.channels, 1, 1) {
@@ -145,7 +158,9 @@ impl Writer<'_> {
     fn slice(&mut self, input: NodeId, start: usize, channels: usize) {
         let all = self.shapes[input].channels;
         if all.is_multiple_of(channels) && start.is_multiple_of(channels) {
-            let (layer, groups, group) = (self.place(input), all / channels, start / channels);
+            let layer = self.place(input);
+            let groups = all / channels;
+            let group = start / channels;
             self.section("route", &[("layers", &layer), ("groups", &groups), ("group_id", &group)]);
         } else {
             self.go_to(input);

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use gridsight_files::Durability;
-use gridsight_geometry::ResizeMode;
+use gridsight_geometry::{ImageSize, ResizeMode};
 use gridsight_model::{Model, NodeId, Shape};
 
 use self::tensors::Tensor;
@@ -39,8 +39,10 @@ impl Export {
     /// A model that came from Darknet gets its weights back byte for byte, unless its cfg has
     /// something that takes extra convolutions to say again, such as a grey input.
     pub fn new(model: &Model) -> Result<Self, Error> {
-        let (spec, header) = (model.spec(), Header::of(model));
-        let (width, height) = (spec.input.width, spec.input.height);
+        model.check_magnitudes()?;
+        let spec = model.spec();
+        let header = Header::of(model);
+        let ImageSize { width, height } = spec.input;
         let letter_box = u8::from(spec.resize != ResizeMode::Stretch);
         let mut writer = Writer {
             model,
@@ -64,7 +66,8 @@ impl Export {
             }
         }
         let Writer { cfg, tensors, .. } = writer;
-        let (names, header) = (names::text(&spec.classes), header.unwrap_or(Header::NEW));
+        let names = names::text(&spec.classes);
+        let header = header.unwrap_or(Header::NEW);
         Ok(Self { cfg, names, header, tensors })
     }
 

@@ -26,7 +26,7 @@ impl Importer {
         let node = self.previous(section)?;
         let scale_xy = section.real("scale_x_y", 1.0)?;
         let coding = if section.flag("new_coords")? {
-            self.unsquash(section, node)?;
+            self.move_logistic_to_head(section, node)?;
             BoxCoding::Squared { scale_xy }
         } else {
             BoxCoding::Exponential { scale_xy }
@@ -55,7 +55,8 @@ impl Importer {
         section.refuse("tree")?;
         four_coords(section, 4)?;
         let node = self.previous(section)?;
-        let (input, grid) = (Size::from(self.input), self.shapes[node]);
+        let input = Size::from(self.input);
+        let grid = self.shapes[node];
         let cell = Size::new(input.width / grid.cols as f32, input.height / grid.rows as f32);
         let in_pixels =
             |cells: Size| Size::new(cells.width * cell.width, cells.height * cell.height);
@@ -69,7 +70,8 @@ impl Importer {
 
     pub(super) fn detection(&mut self, section: &Section) -> Result<(), Error> {
         four_coords(section, 1)?;
-        let (side, boxes) = (section.count("side", 7)?, section.count("num", 1)?);
+        let side = section.count("side", 7)?;
+        let boxes = section.count("num", 1)?;
         let mut head = Head::v1(side, boxes, section.count("classes", 1)?);
         head.coding = BoxCoding::Direct { sqrt: section.flag("sqrt")? };
         if section.flag("softmax")? {
@@ -84,18 +86,20 @@ impl Importer {
     }
 
     /// With `new_coords`, Darknet's convolution applies the logistic. Here the head does.
-    fn unsquash(&mut self, section: &Section, node: NodeId) -> Result<(), Error> {
+    fn move_logistic_to_head(&mut self, section: &Section, node: NodeId) -> Result<(), Error> {
         if node + 1 != self.nodes.len() || self.nodes[node].activation != Activation::Logistic {
             let problem = "new_coords=1 must directly follow a layer with activation=logistic";
             return Err(section.error_at("new_coords", problem));
         }
         self.nodes[node].activation = Activation::Linear;
-        self.unsquashed.push(node);
+        self.without_logistic.push(node);
         Ok(())
     }
 
     fn head(&mut self, section: &Section, node: NodeId, head: Head) -> Result<(), Error> {
-        let (classes, needed, found) = (head.classes, head.channels(), self.shapes[node].channels);
+        let classes = head.classes;
+        let needed = head.channels();
+        let found = self.shapes[node].channels;
         if needed != found {
             let key = if section.kind == "detection" { "output" } else { "filters" };
             let boxes = head.boxes_per_cell();

@@ -40,12 +40,14 @@ impl Importer {
     }
 
     pub(super) fn local(&mut self, section: &Section) -> Result<NodeId, Error> {
-        let (size, padding) = (section.count("size", 1)?, section.count("pad", 0)?);
+        let size = section.count("size", 1)?;
+        let padding = section.count("pad", 0)?;
         // As with dilation, Darknet's own output size is right only in this case.
         if padding > 0 && 2 * padding + 1 != size {
             return Err(section.error_at("pad", "pad must be 0, or half of an odd size"));
         }
-        let (filters, stride) = (section.count("filters", 1)?, section.count("stride", 1)?);
+        let filters = section.count("filters", 1)?;
+        let stride = section.count("stride", 1)?;
         let op = Op::Local { filters, size, stride, padding };
         let node = self.layer(section, op, section.activation(Activation::Logistic)?)?;
         Ok(self.store(node, Storage::Local, false))
@@ -66,7 +68,8 @@ impl Importer {
         section.refuse_switches(&["antialiasing", "maxpool_depth"])?;
         let size = section.count("size", section.count("stride", 1)?)?;
         let padding = section.count("padding", size.saturating_sub(1))?;
-        let (pad_before, pad_after) = (padding / 2, padding.div_ceil(2));
+        let pad_before = padding / 2;
+        let pad_after = padding.div_ceil(2);
         let pool = Pool { size, stride: strides(section)?, pad_before, pad_after };
         self.layer(section, Op::MaxPool(pool), Activation::Linear)
     }

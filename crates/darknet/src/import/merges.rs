@@ -8,7 +8,8 @@ use crate::cfg::Section;
 
 impl Importer {
     pub(super) fn route(&mut self, section: &Section) -> Result<NodeId, Error> {
-        let (groups, group) = (section.count("groups", 1)?, section.count("group_id", 0)?);
+        let groups = section.count("groups", 1)?;
+        let group = section.count("group_id", 0)?;
         if group >= groups {
             return Err(section.error_at("group_id", "group_id must be less than groups"));
         }
@@ -31,7 +32,8 @@ impl Importer {
 
     pub(super) fn shortcut(&mut self, section: &Section) -> Result<NodeId, Error> {
         section.refuse_switches(&["weights_type"])?;
-        let (mut alpha, beta) = (section.real("alpha", 1.0)?, section.real("beta", 1.0)?);
+        let mut alpha = section.real("alpha", 1.0)?;
+        let beta = section.real("beta", 1.0)?;
         let mut sum = self.previous(section)?;
         for source in self.sources(section, "from")? {
             sum = self.weighted_sum(section, (sum, alpha), (source, beta))?;
@@ -47,7 +49,8 @@ impl Importer {
         (previous, alpha): (NodeId, f32),
         (source, beta): (NodeId, f32),
     ) -> Result<NodeId, Error> {
-        let (ours, theirs) = (self.shapes[previous], self.shapes[source]);
+        let ours = self.shapes[previous];
+        let theirs = self.shapes[source];
         let shared = ours.channels.min(theirs.channels);
         let front = self.sliced(section, previous, 0, shared)?;
         let source = self.sliced(section, source, 0, shared)?;
@@ -76,7 +79,8 @@ impl Importer {
 
     /// scale_channels and sam, which differ only in the shape of the previous section.
     pub(super) fn product(&mut self, section: &Section) -> Result<NodeId, Error> {
-        let (gate, source) = (self.previous(section)?, self.sources(section, "from")?[0]);
+        let gate = self.previous(section)?;
+        let source = self.sources(section, "from")?[0];
         let whole = self.shapes[source];
         let expected = match (section.kind.as_str(), section.flag("scale_wh")?) {
             ("sam", _) => whole,

@@ -51,7 +51,7 @@ struct Importer {
     /// The node that holds each section's values; `None` for a head.
     layers: Vec<Option<NodeId>>,
     /// Nodes whose logistic was moved into their head.
-    unsquashed: Vec<NodeId>,
+    without_logistic: Vec<NodeId>,
     stored: Vec<Stored>,
     /// Tensors of the nodes that stand for a quirk, which no weights file holds.
     constants: Vec<(NodeId, Role, Constant)>,
@@ -90,7 +90,7 @@ impl Importer {
             overlap: Overlap::Iou,
             picture: Builder::INPUT,
             layers: Vec::new(),
-            unsquashed: Vec::new(),
+            without_logistic: Vec::new(),
             stored: Vec::new(),
             constants: Vec::new(),
         };
@@ -203,10 +203,10 @@ impl Importer {
         match usize::try_from(index).ok().and_then(|index| self.layers.get(index).copied()) {
             None => refuse(format!("which does not come before layer {here}")),
             Some(None) => refuse("a head, which is not supported".into()),
-            Some(Some(node)) if self.unsquashed.contains(&node) => {
-                let squashed = self.part(section, Op::Scale { factor: 1.0 }, &[node])?;
-                self.nodes[squashed].activation = Activation::Logistic;
-                Ok(squashed)
+            Some(Some(node)) if self.without_logistic.contains(&node) => {
+                let logistic = self.part(section, Op::Scale { factor: 1.0 }, &[node])?;
+                self.nodes[logistic].activation = Activation::Logistic;
+                Ok(logistic)
             }
             Some(Some(node)) => Ok(node),
         }

@@ -13,8 +13,10 @@ fn an_import_gets_its_bytes_back_even_through_a_model_file() {
         "[conv] filters=2 batch_normalize=1 [local] filters=2 stride=4 [connected] output=2 batch_normalize=1",
     );
     for header in [&[0, 2, 0, 64_000, 1][..], &[0, 1, 0, 9]] {
-        let (bytes, folder) = (counting(header, 14 + 12 + 16 + 18), tempfile::tempdir().unwrap());
-        let (model, file) = (load(&text, &bytes).unwrap(), folder.path().join("net.safetensors"));
+        let bytes = counting(header, 14 + 12 + 16 + 18);
+        let folder = tempfile::tempdir().unwrap();
+        let model = load(&text, &bytes).unwrap();
+        let file = folder.path().join("net.safetensors");
         model.save(&file).unwrap();
         export(&Model::open(&file).unwrap(), folder.path().join("net-1.1")).unwrap();
         assert_eq!(fs::read(folder.path().join("net-1.1.weights")).unwrap(), bytes);
@@ -26,8 +28,10 @@ fn an_import_gets_its_bytes_back_even_through_a_model_file() {
 fn nothing_is_overwritten_unasked_and_names_stay_on_their_lines() {
     let mut spec = parse_cfg(&cfg("[conv]")).unwrap().spec().clone();
     spec.classes = vec!["two\nlines".into()];
-    let (model, folder) = (Model::seeded(spec, 0).unwrap(), tempfile::tempdir().unwrap());
-    let (path, names) = (folder.path().join("net.cfg"), folder.path().join("net.names"));
+    let model = Model::seeded(spec, 0).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("net.cfg");
+    let names = folder.path().join("net.names");
     fs::write(&names, "mine").unwrap();
     assert_refused(export(&model, &path), "net.names already exists");
     assert!(!path.exists());

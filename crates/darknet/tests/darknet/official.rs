@@ -26,7 +26,8 @@ fn built_in_architectures_equal_their_cfgs() {
 #[test]
 #[ignore = "needs GRIDSIGHT_REFERENCE"]
 fn cfgs_need_the_parameters_and_bytes_of_the_published_weights() {
-    let (narrow, wide) = (&[0, 1, 0, 0][..], &[0, 2, 0, 0, 0][..]);
+    let narrow = &[0, 1, 0, 0][..];
+    let wide = &[0, 2, 0, 0, 0][..];
     for (name, parameters, header, bytes) in [
         ("v1", 197_301_875, narrow, 789_312_988),
         ("v2", 50_962_889, narrow, 203_934_260),
@@ -58,7 +59,8 @@ fn real_models_are_exported_byte_for_byte() {
         "golden/darknet/v4",
     ] {
         let model = open(reference(&format!("{stem}.cfg")), &Options::default()).unwrap();
-        let (export, mut bytes) = (Export::new(&model).unwrap(), Vec::new());
+        let export = Export::new(&model).unwrap();
+        let mut bytes = Vec::new();
         export.write_weights(&mut bytes).unwrap();
         assert!(bytes == fs::read(reference(&format!("{stem}.weights"))).unwrap(), "{stem}");
         let again = load(export.cfg(), &bytes).unwrap();

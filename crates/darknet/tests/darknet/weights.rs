@@ -81,7 +81,8 @@ fn corrupt_values_name_their_layer() {
 #[test]
 fn a_backbone_loads_when_asked_for_if_it_ends_after_a_layer() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, backbone) = (folder.path().join("net.cfg"), folder.path().join("net.conv.1"));
+    let path = folder.path().join("net.cfg");
+    let backbone = folder.path().join("net.conv.1");
     fs::write(&path, cfg(NORMED)).unwrap();
     fs::write(&backbone, counting(CURRENT, 14)).unwrap();
     let options = Options { weights: Some(backbone.clone()), names: None, partial: true };

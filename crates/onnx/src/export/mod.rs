@@ -53,6 +53,7 @@ pub fn encode(model: &Model, outputs: Outputs) -> Result<Vec<u8>, Error> {
 }
 
 fn file(model: &Model, outputs: Outputs) -> Result<File<'_>, Error> {
+    model.check_magnitudes()?;
     let Writer { graph, layers, .. } = translate(model, outputs)?;
     let mut metadata_props = metadata::Own::write(model.spec());
     if outputs == Outputs::Ultralytics {
@@ -107,6 +108,10 @@ fn translate(model: &Model, outputs: Outputs) -> Result<Writer, Error> {
         let rows = writer.concat(&[centres, sizes, scores], 2);
         let columns = writer.transpose(&rows, &[0, 2, 1]);
         writer.output("output0", &columns, &[4 + graph.classes(), count]);
+        // Ultralytics' package takes a named axis to mean that the picture's size is free too.
+        for value in writer.graph.input.iter_mut().chain(&mut writer.graph.output) {
+            value.unname_batch();
+        }
     } else {
         writer.output("boxes", &boxes, &[count, 4]);
         writer.output("scores", &scores, &[count, graph.classes()]);
@@ -123,7 +128,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_file_names_its_outputs_and_classes_and_has_no_norms() {
+    fn a_file_names_its_outputs_and_classes_and_has_no_norm_or_split() {
         let nano = Architecture::named("nano").unwrap();
         let spec = nano.spec(vec!["a \"cat\"".into()], ImageSize::new(96, 64), None).unwrap();
         let model = Model::seeded(spec, 1).unwrap();
@@ -136,6 +141,8 @@ mod tests {
             let graph = file.graph.unwrap();
             let last = graph.node.iter().filter(|node| node.op_type == "Identity");
             assert!(last.map(|node| &node.output[0]).eq(names.split(' ')));
+            // OpenCV before 4.8 cannot read this opset's Split.
+            assert!(graph.node.iter().all(|node| node.op_type != "Split"));
             assert_eq!(file.metadata_props[0].value, r#"["a \"cat\""]"#);
         }
     }

@@ -100,6 +100,7 @@ impl Draft {
             return Ok(id);
         }
         let Node { op, activation: own, .. } = self.layers[id].node;
+        // A layer has room for one activation. A second gets a layer that does nothing else.
         let is_free = own == Activation::Linear && !matches!(op, Op::Input { .. });
         let id = if is_free { id } else { self.op(Op::Scale { factor: 1.0 }, &[id])? };
         let mut layer = self.layers[id].clone();

@@ -71,11 +71,13 @@ pub(super) fn identify(
         for level in predictions.chunk_by(|a, b| grid(a) == grid(b)) {
             let blamed = level[level.len() - 1].node;
             let widths: Vec<usize> = level.iter().map(|it| it.probe.dim().0).collect();
-            let stride = input.width.div_ceil(grid(level[0]).1 as u32).next_power_of_two();
+            if found.len() == MOST_LEVELS {
+                return Err(blamed.error(NO_HEAD));
+            }
+            let stride = stride_of(grid(level[0]), input);
             let mut candidates = candidates(&widths, stride).into_iter();
             let agreeing = candidates.find_map(|candidate| candidate.tried(level, input, tables));
-            let (candidate, boxes) = (agreeing.filter(|_| found.len() < MOST_LEVELS))
-                .ok_or_else(|| blamed.error(NO_HEAD))?;
+            let (candidate, boxes) = agreeing.ok_or_else(|| blamed.error(NO_HEAD))?;
             let layers: Vec<NodeId> = candidate.order.iter().map(|&it| level[it].layer).collect();
             draft.name_after(&format!("head{stride}"));
             let layer = match layers[..] {
@@ -88,6 +90,13 @@ pub(super) fn identify(
         }
         Ok(found)
     })
+}
+
+/// The least power of two at which a grid of these rows and columns covers `input`.
+fn stride_of((rows, cols): (usize, usize), input: ImageSize) -> u32 {
+    let down = input.height.div_ceil(rows as u32);
+    let across = input.width.div_ceil(cols as u32);
+    down.max(across).next_power_of_two()
 }
 
 fn with_tables<T>(tail: &Tail<'_>, work: impl FnOnce(&[Table<'_>]) -> T) -> T {

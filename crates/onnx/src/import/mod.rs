@@ -1,37 +1,42 @@
 //! From an ONNX file to a model.
+//!
+//! A file is a *network*, which ends in the raw predictions of its last convolutions, and a *tail*,
+//! which decodes them. The network becomes our layers. The tail is run on *probes*, random numbers
+//! in place of the predictions, and is replaced by the head that decodes the probes the same way.
 
 mod agreement;
 mod boundary;
+mod classes;
 mod draft;
 mod evaluate;
 mod heads;
 mod network;
 mod node;
+mod order;
+mod picture;
 mod preprocessing;
 mod rounding;
 mod source;
 mod tensor;
 mod walk;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use gridsight_encoding::Layout;
-use gridsight_geometry::{ImageSize, Overlap};
-use gridsight_model::{COCO_CLASSES, Model, Spec, numbered_classes, read_class_names};
+use gridsight_geometry::Overlap;
+use gridsight_model::{Model, Spec, read_class_names};
 
 use self::boundary::Boundary;
 use self::draft::Draft;
-use self::evaluate::{Context, is_float};
+use self::evaluate::Context;
 use self::heads::Found;
+use self::picture::Picture;
 pub use self::preprocessing::{ColorOrder, Conventions, Family, PixelScale};
 use self::source::Source;
 use self::tensor::Budget;
 use crate::metadata::{self, Own};
-use crate::{Error, limits, proto};
-
-/// The input of a file with a free size, if its metadata names none.
-const USUAL_SIDE: usize = 640;
+use crate::{Error, limits};
 
 /// What to use in place of what a file or its family says.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -87,23 +92,17 @@ fn import(source: &Source, options: &Options) -> Result<Import, Error> {
     let overlap = own.as_ref().map_or(Overlap::Iou, |own| own.overlap);
 
     let mut notes = Vec::new();
-    let count = graph.classes();
-    let classes = match (&options.names, own, metadata::find(&source.metadata, "names")) {
-        (Some(path), ..) => read_class_names(path, count)?,
-        (None, Some(own), _) => own.classes,
-        (None, None, Some(text)) => metadata::python_names(text).ok_or_else(|| {
-            Error::Malformed("the names in its metadata cannot be read; give a file of them".into())
-        })?,
-        (None, None, None) if count == COCO_CLASSES.len() => {
-            notes.push(
-                "the file does not name its 80 classes, so they are taken to be COCO's".into(),
-            );
-            COCO_CLASSES.map(String::from).into()
-        }
-        (None, None, None) => {
-            notes.push("the file does not name its classes, so they are numbered".into());
-            numbered_classes(count)
-        }
+    // Many other detectors have the same heads, and need not take their pictures the same way.
+    let is_theirs = metadata::find(&source.metadata, "stride").is_some();
+    if family == Family::Ultralytics && !is_theirs && options.scale.is_none() {
+        notes.push(
+            "the file does not say how it takes pictures, so Ultralytics' way is assumed".into(),
+        );
+    }
+    let classes = match (&options.names, own) {
+        (Some(path), _) => read_class_names(path, graph.classes())?,
+        (None, Some(own)) => own.classes,
+        (None, None) => classes::names(&source.metadata, graph.classes(), &mut notes)?,
     };
     let mut origin = BTreeMap::from([("family".into(), family.to_string())]);
     if let Some(license) = metadata::find(&source.metadata, "license") {
@@ -122,11 +121,9 @@ fn find_heads(
     draft: &mut Draft,
 ) -> Result<Vec<Found>, Error> {
     let graph = &source.graph;
-    let stated = own.and_then(|own| Some((own, Boundary::of_own(graph, own.heads.len())?)));
-    let (stated_heads, boundary) = match stated {
-        Some((own, boundary)) => (Some(own.heads.clone()), boundary),
-        None => (None, Boundary::after_last_convolutions(graph)),
-    };
+    let own_boundary = own.and_then(|own| Boundary::of_own(graph, own.heads.len()));
+    let stated_heads = own_boundary.as_ref().and(own).map(|own| own.heads.clone());
+    let boundary = own_boundary.unwrap_or_else(|| Boundary::after_last_convolutions(graph));
     let budget = Budget::for_file(source.bytes);
     let context = Context { opset: source.opset, batch: picture.batch, budget };
     let explained = |error| with_task(error, source);
@@ -136,8 +133,10 @@ fn find_heads(
     // What follows a selection of boxes is replaced by our own, so it need not run.
     let has = |word: &str| graph.node.iter().any(|node| node.op_type.contains(word));
     let suppresses = has("NonMaxSuppression") || has("NMS") || has("_nms");
-    let obstacle = tail.obstacle.take();
-    if let Some(obstacle) = obstacle.filter(|_| !suppresses && !has("TopK")) {
+    let takes_best = has("TopK");
+    if !(suppresses || takes_best)
+        && let Some(obstacle) = tail.obstacle.take()
+    {
         return Err(explained(obstacle));
     }
     let mut found = match stated_heads {
@@ -146,7 +145,7 @@ fn find_heads(
     };
     for Found { head, .. } in &mut found {
         if let Layout::AnchorFree { one_to_one, .. } = &mut head.layout {
-            *one_to_one |= has("TopK") && !suppresses;
+            *one_to_one |= takes_best && !suppresses;
         }
     }
     if found.is_empty() {
@@ -164,37 +163,5 @@ fn with_task(error: Error, source: &Source) -> Error {
             Error::Node { node, operator, problem }
         }
         (error, _) => error,
-    }
-}
-
-/// The file's picture input.
-struct Picture<'a> {
-    name: &'a str,
-    batch: usize,
-    size: ImageSize,
-}
-
-impl<'a> Picture<'a> {
-    fn of(source: &'a Source) -> Result<Self, Error> {
-        let graph = &source.graph;
-        // Some exporters list their weights as inputs too.
-        let stored: HashSet<&String> =
-            graph.initializer.iter().map(|tensor| &tensor.name).collect();
-        let picture = |input: &'a proto::ValueInfo| match input.sides()[..] {
-            [batch, Some(3) | None, rows, cols] if !stored.contains(&input.name) => {
-                is_float(input.data_type()).then_some((&input.name, batch, rows, cols))
-            }
-            _ => None,
-        };
-        let (name, batch, rows, cols) = graph.input.iter().find_map(picture).ok_or_else(|| {
-            Error::Unsupported("it has no input of floats shaped [batch, 3, height, width]".into())
-        })?;
-        let stated = metadata::find(&source.metadata, "imgsz");
-        let usual = stated.and_then(|text| serde_json::from_str(text).ok());
-        let [usual_rows, usual_cols] = usual.unwrap_or([USUAL_SIDE; 2]);
-        let side = |side: usize| u32::try_from(side).unwrap_or(u32::MAX);
-        let size =
-            ImageSize::new(side(cols.unwrap_or(usual_cols)), side(rows.unwrap_or(usual_rows)));
-        Ok(Self { name, batch: batch.unwrap_or(1), size })
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Component, Path};
 use prost::Message;
 use prost::bytes::Bytes;
 
+use super::order;
 use crate::metadata::find;
 use crate::{Error, limits, proto};
 
@@ -33,6 +34,7 @@ impl Source {
         if let Some(node) = graph.node.iter().find(is_quantising) {
             return Err(node.error("the file is quantised; export the model in f32 or f16"));
         }
+        graph.node = order::sorted(graph.node)?;
         for tensor in &mut graph.initializer {
             if !tensor.external_data.is_empty() {
                 let left = limits::FILE_BYTES.saturating_sub(size);

@@ -69,6 +69,19 @@ impl<'a> Scope<'a> {
         }
         Ok(value)
     }
+
+    /// All of a node's inputs; `None` for those that it leaves out.
+    fn read_inputs(
+        &mut self,
+        node: &'a Node,
+        context: &Context,
+    ) -> Result<Vec<Option<Value>>, Problem> {
+        let mut inputs = Vec::new();
+        for name in &node.input {
+            inputs.push(if name.is_empty() { None } else { Some(self.read(name, context)?) });
+        }
+        Ok(inputs)
+    }
 }
 
 /// Adds the network of `graph`, whose picture is called `input`, to `draft`, and runs its tail.
@@ -83,14 +96,12 @@ pub(super) fn walk<'a>(
     scope.values.insert(input, Value::of_layer(draft, Draft::INPUT));
     // PaddlePaddle's tails divide their boxes by the factor that the picture was resized with.
     scope.values.insert("scale_factor", Value::Constant(Tensor::Floats(Array::ones(vec![1, 2]))));
-    let nodes = || graph.node.iter().zip(&boundary.is_network);
-
+    let (network, tail): (Vec<_>, Vec<_>) =
+        graph.node.iter().zip(&boundary.is_network).partition(|(_, is_network)| **is_network);
     let wanted: HashSet<&str> = boundary.predictions.iter().copied().collect();
     let mut givers = HashMap::new();
-    for (node, _) in nodes().filter(|(_, is_network)| **is_network) {
-        let inputs =
-            node.input.iter().map(|name| (!name.is_empty()).then(|| scope.read(name, context)));
-        let inputs: Result<Vec<_>, _> = inputs.map(Option::transpose).collect();
+    for (node, _) in network {
+        let inputs = scope.read_inputs(node, context);
         let outputs = inputs.and_then(|inputs| run(node, &inputs, context, Some(draft)));
         for (name, value) in node.output.iter().zip(outputs.map_err(|it| node.error(it))?) {
             if wanted.contains(name.as_str()) {
@@ -100,7 +111,7 @@ pub(super) fn walk<'a>(
         }
     }
 
-    let mut tail = Tail { predictions: Vec::new(), results: Vec::new(), obstacle: None };
+    let mut predictions = Vec::new();
     let mut random = ChaCha8Rng::seed_from_u64(0);
     for &name in &boundary.predictions {
         let missing = || Error::Malformed(format!("no node gives {name:?}"));
@@ -108,16 +119,36 @@ pub(super) fn walk<'a>(
         let layer = value.to_layer(draft, &context.budget).map_err(|it| node.error(it))?;
         let shape = draft.shape(layer);
         let sides = [shape.channels, shape.rows, shape.cols];
+        // The probe is held twice: here, and by the tail.
         context.budget.spend::<[f32; 2]>(&sides).map_err(|it| node.error(it))?;
         let probe = Array3::from_shape_simple_fn(sides, || 4.0 * random.random::<f32>() - 2.0);
         let batch = probe.view().insert_axis(Axis(0)).into_dyn().to_shared();
         scope.values.insert(name, Value::Constant(Tensor::Floats(batch)));
-        tail.predictions.push(Prediction { layer, probe, node });
+        predictions.push(Prediction { layer, probe, node });
     }
+    run_tail(graph, tail.into_iter().map(|(node, _)| node), scope, predictions, context)
+}
 
-    for (node, _) in nodes().filter(|(_, is_network)| !**is_network) {
+/// Runs all of the tail's `nodes` that can be run, in a `scope` that holds the probes.
+fn run_tail<'a>(
+    graph: &'a Graph,
+    nodes: impl Iterator<Item = &'a Node>,
+    mut scope: Scope<'a>,
+    predictions: Vec<Prediction<'a>>,
+    context: &Context,
+) -> Result<Tail<'a>, Error> {
+    let mut tail = Tail { predictions, results: Vec::new(), obstacle: None };
+    let selected = selected_values(graph);
+    for node in nodes {
         // An input is missing after a node that could not be run, and so this one cannot either.
         let inputs: Vec<_> = node.input.iter().map(|name| scope.read(name, context).ok()).collect();
+        // TopK may read all scores as one long row, so they are kept as they were before that.
+        if matches!(node.op_type.as_str(), "Reshape" | "Flatten")
+            && node.output.iter().any(|output| selected.contains(output))
+            && let Some(Some(input)) = inputs.first()
+        {
+            tail.results.extend(floats(input));
+        }
         match run(node, &inputs, context, None) {
             Ok(outputs) => scope.values.extend(node.output.iter().map(String::as_str).zip(outputs)),
             Err(problem) => {
@@ -129,7 +160,23 @@ pub(super) fn walk<'a>(
     for output in &graph.output {
         tail.results.extend(scope.read(&output.name, context).ok().as_ref().and_then(floats));
     }
+    // Each result is copied and searched, and one value may be the input of many nodes.
+    for result in &tail.results {
+        context.budget.spend::<f32>(result.shape()).map_err(Error::Unsupported)?;
+    }
     Ok(tail)
+}
+
+/// The values that a TopK reads, as they are or cast.
+fn selected_values(graph: &Graph) -> HashSet<&String> {
+    let mut selected = HashSet::new();
+    for node in graph.node.iter().rev() {
+        let is_selected = node.output.iter().any(|output| selected.contains(output));
+        if node.op_type == "TopK" || (node.op_type == "Cast" && is_selected) {
+            selected.extend(node.input.first());
+        }
+    }
+    selected
 }
 
 fn floats(value: &Value) -> Option<Array<f32>> {

@@ -7,8 +7,8 @@ use gridsight::model::{Architecture, Model};
 use gridsight_testing::{output_of, reference};
 use serde_json::Value;
 
-use super::gridsight;
 use super::specimens::small;
+use super::{gridsight, onnx_fixture};
 
 #[track_caller]
 fn assert_fails(command: &mut Command, status: i32, expected: &str) {
@@ -60,7 +60,8 @@ fn export_replaces_nothing_unasked() {
         command.current_dir(&folder).arg("net.safetensors").args(args);
         command
     };
-    assert_fails(&mut export(&["--to", "safetensors"]), 1, "net.safetensors is already there");
+    assert_fails(&mut export(&["--to", "safetensors"]), 1, "net.safetensors");
+    assert_fails(&mut export(&["--to", "safetensors", "--overwrite"]), 1, "is an input");
     assert_eq!(output_of(&mut export(&["--out", "a.cfg"])), "a.cfg\na.weights\na.names\n");
     assert_fails(&mut export(&["--out", "a.weights"]), 1, "--overwrite");
     output_of(&mut export(&["--out", "a.weights", "--overwrite"]));
@@ -70,10 +71,63 @@ fn export_replaces_nothing_unasked() {
 }
 
 #[test]
+fn corrupt_weights_are_exported_in_no_format() {
+    let folder = tempfile::tempdir().unwrap();
+    let cfg = "[net] width=8 height=8 channels=3 [conv] filters=6 [yolo] classes=1 anchors=1,1";
+    let path = folder.path().join("net.cfg");
+    fs::write(&path, cfg.replace(' ', "\n")).unwrap();
+    // A header of four words, six biases, and a kernel whose last number has a flipped exponent.
+    let mut weights = vec![0; 4 * (4 + 6 + 17)];
+    weights.extend(3e38_f32.to_le_bytes());
+    fs::write(path.with_extension("weights"), weights).unwrap();
+    for name in ["out.onnx", "out.cfg", "out.safetensors"] {
+        let out = folder.path().join(name);
+        assert_fails(gridsight("export").arg(&path).arg("--out").arg(&out), 1, "corrupt");
+        assert!(!out.exists());
+    }
+}
+
+#[test]
+fn names_from_a_file_of_another_name_are_noted() {
+    let folder = tempfile::tempdir().unwrap();
+    let model = Model::seeded(small(&Architecture::named("nano").unwrap()), 0).unwrap();
+    gridsight::darknet::export(&model, folder.path().join("helmet.cfg")).unwrap();
+    let notes = |line: &str| {
+        let (command, flags) = line.split_once(' ').unwrap();
+        let output =
+            gridsight(command).args(flags.split(' ')).current_dir(&folder).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert_eq!(notes("info helmet.cfg"), "");
+    fs::rename(folder.path().join("helmet.names"), folder.path().join("masks.names")).unwrap();
+    for line in ["info helmet.cfg", "export helmet.cfg --to onnx"] {
+        assert!(notes(line).contains("masks.names"), "{line}");
+    }
+    assert_eq!(notes("info helmet.cfg --names masks.names"), "");
+}
+
+#[test]
+fn info_shows_how_an_onnx_file_takes_pictures_and_flags_change_it() {
+    let info = |flags: &str| {
+        let file = onnx_fixture("detectors/yolox.onnx");
+        let info = json_of(gridsight("info").arg(file).args(flags.split_whitespace()));
+        ["family", "colors", "scale", "resize", "padding", "width"].map(|key| info[key].to_string())
+    };
+    assert_eq!(info("").join(" "), r#""YOLOX" "bgr" "0-255" "top-left" 114 96"#);
+    assert_eq!(
+        info("--colors rgb --scale imagenet --fit letterbox --padding 0 --size 320").join(" "),
+        r#""YOLOX" "rgb" "imagenet" "letterbox" 0 320"#
+    );
+    assert_fails(gridsight("info").args(["nano", "--colors", "bgr"]), 1, "an .onnx file");
+    assert_fails(gridsight("info").arg(onnx_fixture("refused/masks.onnx")), 1, "(Conv)");
+}
+
+#[test]
 #[ignore = "needs GRIDSIGHT_REFERENCE"]
 fn a_real_model_keeps_its_bytes_through_a_model_file() {
-    let (cfg, folder) =
-        (reference("models/yolo-fastest/yolo-fastest-1.1-xl.cfg"), tempfile::tempdir().unwrap());
+    let cfg = reference("models/yolo-fastest/yolo-fastest-1.1-xl.cfg");
+    let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("xl.safetensors");
     output_of(gridsight("export").arg(&cfg).args(["--to", "safetensors", "--out"]).arg(&file));
     output_of(gridsight("export").arg(&file).args(["--to", "darknet"]));

@@ -21,7 +21,10 @@ fn golden_networks_give_darknets_own_boxes() {
         let mut rows = csv::Reader::from_path(file("expected.csv")).unwrap();
         let mut expected = Vec::new();
         for row in rows.deserialize::<Vec<f32>>().map(Result::unwrap) {
-            let (x, y, w, h) = (row[0], row[1], row[2] / 2.0, row[3] / 2.0);
+            let x = row[0];
+            let y = row[1];
+            let w = row[2] / 2.0;
+            let h = row[3] / 2.0;
             let scores = row[5..].iter().enumerate();
             expected
                 .extend(scores.map(|(id, &score)| Found(id, score, x - w, y - h, x + w, y + h)));
@@ -87,7 +90,8 @@ fn agrees_with_opencv(what: &str, model: &Path, cfg: &Path, size: ImageSize, sco
 fn full_size_yolov3_and_v4_agree_with_opencv() {
     for name in ["yolov3", "yolov4"] {
         let text = fs::read_to_string(reference(&format!("models/cfg/{name}.cfg"))).unwrap();
-        let (text, folder) = (text.replace("=608", "=416"), tempfile::tempdir().unwrap());
+        let text = text.replace("=608", "=416");
+        let folder = tempfile::tempdir().unwrap();
         let model = lively(parse_cfg(&text).unwrap().spec().clone(), 1.0);
         // The export is there for its weights: both programs read the official cfg.
         let cfg = folder.path().join("net.cfg");
@@ -146,8 +150,8 @@ fn exported_v1_heads_find_the_same_boxes() {
     let dense =
         "backbone = 'nano'\nsize = 96\nhead = { kind = 'cellwise', hidden = [32], dropout = 0.5 }";
     for architecture in [Architecture::named("nano-v1"), Architecture::parse(dense)] {
-        let (model, folder) =
-            (lively(small(&architecture.unwrap()), 1e-4), tempfile::tempdir().unwrap());
+        let model = lively(small(&architecture.unwrap()), 1e-4);
+        let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("net.safetensors");
         model.save(&path).unwrap();
         output_of(gridsight("export").arg(&path).args(["--to", "darknet"]));

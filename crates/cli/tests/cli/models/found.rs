@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gridsight::{ImageSize, Rect};
+use gridsight::{Detection, ImageSize, Rect};
 use gridsight_testing::output_of;
 use serde::Deserialize;
 
@@ -11,6 +11,12 @@ use super::gridsight;
 /// Class, score and corners.
 #[derive(Debug, Clone, Copy, Deserialize)]
 pub(super) struct Found(pub usize, pub f32, pub f32, pub f32, pub f32, pub f32);
+
+impl From<&Detection> for Found {
+    fn from(&Detection { class_id, score, rect }: &Detection) -> Self {
+        Self(class_id, score, rect.x1, rect.y1, rect.x2, rect.y2)
+    }
+}
 
 const SCORE_TOLERANCE: f32 = 1e-4;
 
@@ -24,17 +30,14 @@ pub(super) fn detect(
 ) -> Vec<Vec<Found>> {
     #[derive(Deserialize)]
     struct Line {
-        detections: Vec<gridsight::Detection>,
+        detections: Vec<Detection>,
     }
     let mut command = gridsight("detect");
     command.arg(model).args(pictures.iter().map(AsRef::as_ref));
     command.args(["--format", "jsonl", "--iou", &iou.to_string(), "--max-detections", "1000000"]);
     command.args(["--precision", "f32", "--device", "cpu", "--backend", backend]);
-    let found = |d: gridsight::Detection| {
-        Found(d.class_id, d.score, d.rect.x1, d.rect.y1, d.rect.x2, d.rect.y2)
-    };
     let parse = |line| {
-        serde_json::from_str::<Line>(line).unwrap().detections.into_iter().map(found).collect()
+        serde_json::from_str::<Line>(line).unwrap().detections.iter().map(Found::from).collect()
     };
     output_of(command.arg("--score").arg(score.to_string())).lines().map(parse).collect()
 }

@@ -5,10 +5,11 @@ mod darknet;
 mod found;
 mod onnx;
 mod quirks;
+mod round_trips;
 mod specimens;
 mod timm;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use gridsight::detect::Backend;
@@ -24,6 +25,11 @@ fn gridsight(subcommand: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_gridsight"));
     command.arg(subcommand);
     command
+}
+
+/// A small ONNX file that the `gridsight-onnx` crate keeps for its tests.
+pub(crate) fn onnx_fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../onnx/tests/fixtures").join(name)
 }
 
 /// One of the Python programs that give a peer's answer.

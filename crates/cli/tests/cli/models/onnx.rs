@@ -1,7 +1,10 @@
 //! ONNX exports pass the checker, and ONNX Runtime finds gridsight's boxes in them.
 
+use std::collections::HashSet;
+
+use gridsight::image::{Input, Picture};
 use gridsight::model::{Architecture, Spec};
-use gridsight_testing::{output_of, peer};
+use gridsight_testing::{output_of, peer, reference};
 
 use super::found::{Agreement, Found, detect};
 use super::specimens::{everything, lively, picture, small};
@@ -9,8 +12,10 @@ use super::{BACKENDS, gridsight, script};
 
 fn agrees_with_onnx_runtime(what: &str, spec: Spec) {
     const SCORE: f32 = 0.02;
-    let (folder, size) = (tempfile::tempdir().unwrap(), spec.input);
-    let (model, export) = (folder.path().join("net.safetensors"), folder.path().join("net.onnx"));
+    let folder = tempfile::tempdir().unwrap();
+    let size = spec.input;
+    let model = folder.path().join("net.safetensors");
+    let export = folder.path().join("net.onnx");
     lively(spec, 1.0).save(&model).unwrap();
     output_of(gridsight("export").arg(&model).args(["--to", "onnx", "--out"]).arg(&export));
     let pictures = [0, 1, 2].map(|seed| picture(folder.path(), size, seed));
@@ -59,4 +64,32 @@ print(len(notes['heads'][0]['layout']['anchors']), notes['preprocessing']['resiz
     let printed = output_of(peer("python").args(["-c", program]).arg(model.with_extension("onnx")));
     let padding = gridsight::geometry::DEFAULT_PADDING;
     assert_eq!(printed, format!("head0 ['batch', 40, 3, 5] cicada {padding}\n5 letterbox\n"));
+}
+
+#[test]
+#[ignore = "needs GRIDSIGHT_REFERENCE"]
+fn ultralytics_package_finds_the_same_boxes_in_its_layout() {
+    let folder = tempfile::tempdir().unwrap();
+    let model = reference("models/yolo-fastest/yolo-fastest-1.1-xl.cfg");
+    let export = folder.path().join("net.onnx");
+    output_of(
+        gridsight("export").arg(&model).args(["--layout", "ultralytics", "--out"]).arg(&export),
+    );
+    // At the input's own size, so that both programs give the network the same pixels.
+    let spec = gridsight::load_spec(&model, &Default::default()).unwrap();
+    let mut pixels = vec![0; 3 * spec.input.pixels()];
+    let photo = reference("data/photos/kite.jpg");
+    Input::from(&photo).fit(spec.input, spec.resize, &mut pixels).unwrap();
+    let picture = folder.path().join("picture.png");
+    Picture::from_raw(spec.input, pixels).unwrap().save(&picture).unwrap();
+
+    let mut ultralytics = script("../../../onnx/tests/references/with_ultralytics.py");
+    let printed = output_of(ultralytics.arg("predict").args([&export, &picture]).arg("0.05"));
+    let (names, theirs): (Vec<String>, Vec<Found>) = serde_json::from_str(&printed).unwrap();
+    assert_eq!(names, spec.classes);
+    // Ultralytics lists a box only under its best class.
+    let mut ours = detect(&model, &[&picture], "native", 0.05, 1.0).remove(0);
+    let mut seen = HashSet::new();
+    ours.retain(|found| seen.insert([found.2, found.3, found.4, found.5].map(f32::to_bits)));
+    Agreement { size: spec.input, score: 0.05, pixels: 0.05 }.check("ultralytics", &ours, &theirs);
 }

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use gridsight::ImageSize;
-use gridsight::encoding::{BoxCoding, ClassActivation, Head};
+use gridsight::encoding::{BoxCoding, ClassActivation, Head, Layout};
 use gridsight::geometry::{Overlap, ResizeMode, Size};
 use gridsight::image::Picture;
 use gridsight::model::{
-    Activation, Architecture, Builder, Conv, Model, Op, Pool, Rearrangement, Role, Spec,
+    Activation, Architecture, Attention, Builder, Conv, Model, Op, Pool, Rearrangement, Role, Spec,
 };
 
 /// A number from −1 to 1 that jumps about with `index`.
@@ -19,7 +19,8 @@ fn noise(index: usize) -> f32 {
 /// Saves a PNG of coloured blocks with grain.
 pub(super) fn picture(folder: &Path, size: ImageSize, seed: usize) -> PathBuf {
     let byte = |at: usize| {
-        let (row, col) = (at / 3 / size.width as usize, at / 3 % size.width as usize);
+        let row = at / 3 / size.width as usize;
+        let col = at / 3 % size.width as usize;
         let block = ((seed * 64 + row / 19) * 64 + col / 23) * 3 + at % 3;
         (128.0 + 100.0 * noise(block) + 27.0 * noise(at)) as u8
     };
@@ -38,7 +39,8 @@ pub(super) fn lively(spec: Spec, variance: f32) -> Model {
     let nodes = spec.graph.nodes();
     let mut index = 0;
     for parameter in spec.graph.parameters(spec.input).unwrap() {
-        let (id, node) = (parameter.node, &nodes[parameter.node]);
+        let id = parameter.node;
+        let node = &nodes[parameter.node];
         let is_residual = nodes.get(id + 1).is_some_and(|next| next.op == Op::Add);
         let gain = match node.activation {
             _ if is_residual => 0.4,
@@ -112,9 +114,15 @@ pub(super) fn everything() -> Spec {
     let coarse = net.activated("local", local, &[fine], Leaky);
     let coarse = net.op("dropout", Op::Dropout { probability: 0.5 }, &[coarse]);
 
+    let shuffled = net.op("shuffle", Op::Shuffle { groups: 2 }, &[x]);
+    let attention = Attention { heads: 2, key_channels: 1, value_channels: 2, scale: 0.7 };
+    let attended = net.op("attention", Op::Attention(attention), &[shuffled]);
+    let averaged = net.op("average", Op::AveragePool { size: 2, stride: 2 }, &[shuffled]);
+    let mixed = net.op("mixed", Op::Concat, &[attended, shuffled]);
+
     let anchored = Head::v3([Size::new(9.0, 14.0), Size::new(20.0, 11.0)], 3);
-    let (squared, direct) =
-        (BoxCoding::Squared { scale_xy: 2.0 }, BoxCoding::Direct { sqrt: false });
+    let squared = BoxCoding::Squared { scale_xy: 2.0 };
+    let direct = BoxCoding::Direct { sqrt: false };
     let class_activation = ClassActivation::Softmax;
     let heads = [
         (fine, Head { coding: squared, ..anchored.clone() }),
@@ -124,13 +132,22 @@ pub(super) fn everything() -> Spec {
         ),
         (coarse, Head::v1(3, 2, 3)),
         (coarse, Head { coding: direct, class_activation, ..Head::v1(2, 1, 3) }),
+        (mixed, Head::distances(2, 4, 3)),
+        (averaged, Head::distances(4, 1, 3)),
+        (averaged, Head::yolox(4, 3)),
     ];
     for (index, (from, head)) in heads.into_iter().enumerate() {
         let outputs = head.channels();
-        let op = if index < 2 { Op::Conv(Conv::new(outputs, 1, 1)) } else { Op::Dense { outputs } };
+        let op = match head.layout {
+            Layout::Cellwise { .. } => Op::Dense { outputs },
+            Layout::Anchored { .. } | Layout::AnchorFree { .. } => {
+                Op::Conv(Conv::new(outputs, 1, 1))
+            }
+        };
         let raw = net.op(format!("head{index}"), op, &[from]);
         net.output(raw, head);
     }
-    let (graph, input) = (net.finish().unwrap(), ImageSize::new(48, 32));
+    let graph = net.finish().unwrap();
+    let input = ImageSize::new(48, 32);
     Spec { graph, classes: classes(), input, resize: ResizeMode::Stretch, overlap: Overlap::Iou }
 }

@@ -13,9 +13,10 @@ use super::{raw_outputs, script};
 #[ignore = "needs GRIDSIGHT_REFERENCE"]
 fn backbones_give_timms_features() {
     for name in ["mobilenetv3-small", "resnet18", "resnet50"] {
-        let (architecture, folder) =
-            (Architecture::named(name).unwrap(), tempfile::tempdir().unwrap());
-        let (spec, source) = (small(&architecture), architecture.pretrained().unwrap());
+        let architecture = Architecture::named(name).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let spec = small(&architecture);
+        let source = architecture.pretrained().unwrap();
         let picture = picture(folder.path(), spec.input, 0);
         let printed =
             output_of(script("timm_features.py").args([source.repo, source.file]).arg(&picture));

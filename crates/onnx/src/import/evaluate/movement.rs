@@ -264,6 +264,10 @@ fn pad(call: Call<'_>, shape: &[usize]) -> Result<Movement, Problem> {
     let is_zeros = call.node.text("mode", "constant") == "constant" && value == Some(0.0);
     let is_whole = pads.len() == 2 * shape.len() && call.optional(3)?.is_none();
     require(is_zeros && is_whole, "only padding with zeros is supported")?;
+    // PyTorch writes such a Pad before each average pool.
+    if pads.iter().all(|&pad| pad == 0) {
+        return Ok(Movement::Reshape(shape.into()));
+    }
     let (before, after) = pads.split_at(shape.len());
     let inside: Vec<_> =
         before.iter().zip(shape).map(|(&at, &side)| at..at.saturating_add(side)).collect();

@@ -7,6 +7,7 @@ mod activation;
 mod attention;
 mod layers;
 mod moved;
+mod stack;
 mod weighted;
 
 use gridsight_model::NodeId;
@@ -14,6 +15,7 @@ use gridsight_model::NodeId;
 use self::activation::Curve;
 use self::attention::Affinities;
 use self::moved::Moved;
+use self::stack::Stack;
 use super::draft::Draft;
 use super::evaluate::{Call, Movement, UNSUPPORTED, is_elementwise, is_float};
 use super::node::{Problem, require};
@@ -27,6 +29,7 @@ pub(super) enum Value {
     Constant(Tensor),
     Map(Map),
     Moved(Moved),
+    Stack(Stack),
     Affinities(Affinities),
 }
 
@@ -57,6 +60,7 @@ impl Value {
             Self::Constant(tensor) => tensor.shape(),
             Self::Map(map) => &map.shape,
             Self::Moved(moved) => moved.indices.shape(),
+            Self::Stack(stack) => &stack.shape,
             Self::Affinities(affinities) => &affinities.shape,
         }
     }
@@ -92,6 +96,7 @@ impl<'a> Step<'a> {
             "ReduceMean" => return Ok(vec![self.mean()?]),
             "Conv" => self.convolution()?,
             "BatchNormalization" => self.batch_norm()?,
+            "ReduceSum" => self.sum_of_stack()?,
             "MaxPool" => self.max_pool()?,
             "AveragePool" => self.average_pool()?,
             "GlobalAveragePool" => self.global_mean()?,

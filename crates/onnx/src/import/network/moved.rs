@@ -72,7 +72,9 @@ impl Value {
                 let indices = (0..shape.iter().product()).map(|position| index(layer, position));
                 Ok(Moved { indices: array(shape, indices.collect())?, scale: 1.0 })
             }
-            Self::Constant(_) | Self::Affinities(_) => Err("expected a feature map".into()),
+            Self::Constant(_) | Self::Stack(_) | Self::Affinities(_) => {
+                Err("expected a feature map".into())
+            }
         }
     }
 }
@@ -85,10 +87,22 @@ impl Step<'_> {
         if let Some(layers) = self.on_whole_channels(movement, &operands)? {
             return Ok(layers.into_iter().map(|id| Value::of_layer(self.draft, id)).collect());
         }
+        if let Movement::Concat { axis: 0 } = movement
+            && let Some(stack) = self.stack(&operands)
+        {
+            return Ok(vec![stack]);
+        }
         if let (Movement::Reshape(shape), Value::Map(map)) = (movement, operands[0]) {
             return Ok(vec![Value::shaped(map.layer.clone()?, shape.clone())]);
         }
         let budget = &self.call.context.budget;
+        // A reshape starts the next layer's spelling, so a whole layer before it is settled now.
+        if let (Movement::Reshape(shape), Value::Moved(_)) = (movement, operands[0])
+            && shape != operands[0].shape()
+            && let Ok(layer) = operands[0].to_layer(self.draft, budget)
+        {
+            return Ok(vec![Value::shaped(layer, shape.clone())]);
+        }
         let moved: Vec<_> =
             operands.iter().map(|it| it.to_moved(budget)).collect::<Result<_, _>>()?;
         let scale = moved[0].scale;
