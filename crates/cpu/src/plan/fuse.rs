@@ -126,7 +126,10 @@ fn merge(tensor: Tensor, first: &Layer, second: &Layer, target: Target) -> Optio
         (Work::Bottleneck { expand, depthwise, project: None }, Work::Convolve { filter, .. })
             if filter.window == Window::POINT =>
         {
-            let format = target.projection_format(depthwise, filter);
+            let format = match expand {
+                Some(_) => target.projection_format(depthwise, filter),
+                None => filter.format,
+            };
             Work::Bottleneck {
                 expand: expand.clone(),
                 depthwise: depthwise.clone(),

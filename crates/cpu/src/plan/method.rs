@@ -62,9 +62,9 @@ impl Target {
         if pays { Format::Bf16 } else { self.format(filter, 1) }
     }
 
-    /// The format for a 1×1 filter that is fused after `depthwise`. Rounding to integers would take
-    /// another pass over the tensor between them. bf16 saves that pass, which is worth its coarser
-    /// rounding only where that tensor is the wide one of an inverted bottleneck.
+    /// The format for the 1×1 filter that ends an inverted bottleneck. Rounding to integers would
+    /// take another pass over the result of `depthwise`. bf16 saves that pass, which is worth its
+    /// coarser rounding only where that tensor is much the wider.
     pub(super) fn projection_format(self, depthwise: &FilterSpec, project: &FilterSpec) -> Format {
         let fits = project.inputs.is_multiple_of(2) && is_fusible(depthwise.activation);
         let narrows = project.inputs >= 2 * project.filters.len();

@@ -93,9 +93,9 @@ fn bottlenecks_agree_over_many_bands_and_chunks() {
 
 #[test]
 fn bf16_is_used_and_agrees_wherever_it_is_fast() {
-    let depthwise = Conv { groups: 24, ..Conv::new(24, 3, 1) };
+    let depthwise = Conv { groups: 14, ..Conv::new(14, 3, 1) };
     for (method, convs) in [
-        ("depthwise, bf16", &[depthwise, Conv::new(11, 1, 1)][..]),
+        ("depthwise, bf16", &[Conv::new(14, 1, 1), depthwise, Conv::new(7, 1, 1)][..]),
         ("direct, bf16", &[Conv::new(22, 2, 1)]),
         ("product, bf16", &[Conv::new(22, 1, 1)]),
     ] {
