@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use crate::Error;
+use crate::text::composed;
 use crate::wording::some_of;
 
 /// Darknet's and VOC's names for classes that COCO calls something else. The others
@@ -105,7 +106,7 @@ pub(crate) fn reordered<'a>(
 }
 
 fn loosely(name: &str) -> String {
-    let name = name.to_lowercase().replace([' ', '_', '-', '/'], "");
+    let name = composed(name).to_lowercase().replace([' ', '_', '-', '/'], "");
     SYNONYMS.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| (*new).into())
 }
 

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::problem::Fault;
 use crate::{Error, limits};
 
@@ -26,6 +28,11 @@ pub(crate) fn decode_as<'a>(
 /// `text` as a number, if it is a finite one.
 pub(crate) fn finite(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+/// `text` with its accents and Hangul composed (NFC). macOS writes them in parts.
+pub(crate) fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect() }
 }
 
 /// Whether `flag` is `true`, or a number other than 0.

@@ -23,15 +23,18 @@ const SCALES: [JpegScale; 3] = [JpegScale::Eighth, JpegScale::Quarter, JpegScale
 /// From this many pixels on, a full decode outgrows the cache.
 const LARGE: usize = 4_000_000;
 
-pub(crate) fn header(reader: impl BufRead + Seek) -> Result<Header, Fault> {
-    start(reader).map(|(header, _)| header)
+pub(crate) fn header(mut reader: impl BufRead + Seek) -> Result<Header, Fault> {
+    // The decoder seeks often, so it is quicker on the bytes at hand, which hold most headers.
+    read_segments(&mut new_decoder(Cursor::new(reader.fill_buf()?)))
+        .or_else(|_| read_segments(&mut new_decoder(reader)))
 }
 
 pub(crate) fn decode(
     bytes: &[u8],
     needed: &dyn Fn(ImageSize) -> ImageSize,
 ) -> Result<Decoded, Fault> {
-    let (header, mut decoder) = start(Cursor::new(bytes))?;
+    let mut decoder = new_decoder(Cursor::new(bytes));
+    let header = read_segments(&mut decoder)?;
     // Some cameras leave out the end marker, which strict mode insists on. And in a progressive
     // file, it does not notice a marker that comes too early. Zeros at the end would decode as
     // pixels, so a download that was preallocated and never filled is left as it is.
@@ -40,7 +43,8 @@ pub(crate) fn decode(
     let copy;
     if (is_progressive || !has_marker) && !bytes.ends_with(&[0; 4]) {
         copy = sealed(bytes);
-        (_, decoder) = start(Cursor::new(&copy[..]))?;
+        decoder = new_decoder(Cursor::new(&copy[..]));
+        read_segments(&mut decoder)?;
     }
     let full = header.upright_size();
     let scale = quickest_scale(&decoder, full, needed(full));
@@ -65,20 +69,23 @@ fn sealed(bytes: &[u8]) -> Vec<u8> {
     [bytes.strip_suffix(END_MARKER).unwrap_or(bytes), STOP, END_MARKER].concat()
 }
 
-/// Reads the segments before the pixel data.
-fn start<R: BufRead + Seek>(reader: R) -> Result<(Header, JpegDecoder<R>), Fault> {
+fn new_decoder<R: BufRead + Seek>(reader: R) -> JpegDecoder<R> {
     // Strict mode would refuse the stray bytes that cameras leave between these segments. The size
     // is checked by `Header`.
     let options = DecoderOptions::default()
         .set_strict_mode(false)
         .set_max_width(usize::MAX)
         .set_max_height(usize::MAX);
-    let mut decoder = JpegDecoder::new_with_options(reader, options);
+    JpegDecoder::new_with_options(reader, options)
+}
+
+/// Reads the segments before the pixel data.
+fn read_segments<R: BufRead + Seek>(decoder: &mut JpegDecoder<R>) -> Result<Header, Fault> {
     decoder.decode_headers()?;
     let (width, height) = decoder.dimensions().unwrap_or_default();
     let orientation = decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif));
     let size = ImageSize::new(width as u32, height as u32);
-    Ok((Header::new(size, orientation)?, decoder))
+    Header::new(size, orientation)
 }
 
 /// The scale that gives at least `needed` of a picture of `full` soonest; `None` is full size.

@@ -9,6 +9,11 @@ use image::{ColorType, DynamicImage};
 use crate::error::Fault;
 use crate::picture::Picture;
 
+/// How many of a deep picture's pixels show where the bulk of its samples lie.
+const SURVEYED_PIXELS: usize = 20_000;
+/// One sample in this many, at either end of the range, may be an outlier.
+const OUTLIERS_ONE_IN: usize = 1000;
+
 /// What the samples of one pixel mean, in order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Channels {
@@ -136,29 +141,46 @@ impl Picture {
 /// A photograph covers most of its type's range, and is shown as a viewer shows it. Thermal, X-ray
 /// and 12-bit data cover a sliver, which would leave a few grey levels, so theirs is stretched.
 fn shown_range<S: Sample>(samples: &[S], channels: Channels) -> Range<f64> {
-    let used = match channels {
-        Channels::Grey | Channels::Rgb => extremes(samples.iter()),
-        Channels::GreyAlpha => extremes(samples.iter().step_by(2)),
-        Channels::Rgba => extremes(samples.chunks_exact(4).flat_map(|pixel| &pixel[..3])),
-    };
+    let pixels = samples.chunks_exact(channels.count());
+    let step = pixels.len().div_ceil(SURVEYED_PIXELS).max(1);
+    let all = extremes(finite_colors(pixels.clone(), channels));
+    let used = without_outliers(all, finite_colors(pixels.step_by(step), channels).collect());
     let full = S::FULL_RANGE;
     let is_inside = full.start <= used.start && used.end <= full.end;
     let covers_most = is_inside && used.end - used.start > (full.end - full.start) / 2.0;
     if covers_most || used.is_empty() { full } else { used }
 }
 
-/// From the least finite sample to the greatest.
-fn extremes<'a, S: Sample>(samples: impl Iterator<Item = &'a S>) -> Range<f64> {
-    let mut used = f64::INFINITY..f64::NEG_INFINITY;
-    for value in samples.map(|sample| sample.value()).filter(|value| value.is_finite()) {
-        if value < used.start {
-            used.start = value;
-        }
-        if value > used.end {
-            used.end = value;
-        }
+/// The samples of `pixels` that are not alpha, NaN or infinite.
+fn finite_colors<'a, S: Sample>(
+    pixels: impl Iterator<Item = &'a [S]>,
+    channels: Channels,
+) -> impl Iterator<Item = f64> {
+    let colors = if matches!(channels, Channels::Grey | Channels::GreyAlpha) { 1 } else { 3 };
+    let samples = pixels.flat_map(move |pixel| &pixel[..colors]);
+    samples.map(|sample| sample.value()).filter(|value| value.is_finite())
+}
+
+/// From the least of `values` to the greatest.
+fn extremes(values: impl Iterator<Item = f64>) -> Range<f64> {
+    let nothing = f64::INFINITY..f64::NEG_INFINITY;
+    values.fold(nothing, |used, value| used.start.min(value)..used.end.max(value))
+}
+
+/// Narrows the range of `all` samples if a few, such as a sensor's dead pixels, would leave the
+/// rest under 16 grey levels. `survey` is an even spread of the samples.
+fn without_outliers(all: Range<f64>, mut survey: Vec<f64>) -> Range<f64> {
+    let Some(last) = survey.len().checked_sub(1) else { return all };
+    let outliers = survey.len() / OUTLIERS_ONE_IN;
+    let mut ranked = |rank| *survey.select_nth_unstable_by(rank, f64::total_cmp).1;
+    let low = ranked(outliers);
+    let high = ranked(last - outliers);
+    let width = high - low;
+    if width == 0.0 || width * 16.0 >= all.end - all.start {
+        return all;
     }
-    used
+    // The margin keeps a small hot object apart from everything else.
+    all.start.max(low - width / 4.0)..all.end.min(high + width / 4.0)
 }
 
 /// Which of 256 equal parts of `range` holds `value`. The cast clamps, and makes NaN black.

@@ -3,6 +3,7 @@
 mod balance;
 mod pictures;
 mod report;
+mod signature;
 mod similar;
 mod text;
 

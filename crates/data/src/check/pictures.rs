@@ -7,7 +7,8 @@ use foldhash::HashMap;
 use gridsight_image::{MAX_BYTES, Picture};
 use rayon::prelude::*;
 
-use super::similar::{NEEDED, Signature, find_twins};
+use super::signature::{NEEDED, Signature};
+use super::similar::find_twins;
 use crate::reading::probe::unreadable;
 use crate::{Dataset, Problem, ProblemKind};
 

@@ -9,7 +9,7 @@ use crate::problem::Fault;
 use crate::reading::labels::{Labels, Object, PictureLabels, stated_size};
 use crate::reading::reader::{Method, Reader};
 use crate::reading::shapes::{around, from_center, from_corners, rotated, rotated_ellipse};
-use crate::text::finite;
+use crate::text::{composed, finite};
 use crate::xml::{self, Element, Visitor};
 
 pub(crate) const READER: Reader = Reader {
@@ -108,7 +108,7 @@ impl Visitor for Parser {
 
     fn end(&mut self, path: &[&str], content: &str) -> Result<(), Fault> {
         match path {
-            [.., "labels", "label", "name"] => self.class = Some(content.into()),
+            [.., "labels", "label", "name"] => self.class = Some(composed(content).into()),
             [.., "labels", "label", "type"]
                 if matches!(content, "tag" | "points" | "polyline" | "skeleton") =>
             {

@@ -25,7 +25,9 @@ pub(crate) const READER: Reader = Reader {
 struct File {
     shapes: Vec<Shape>,
     image_path: Option<String>,
+    #[serde(alias = "imagewidth", alias = "ImageWidth", alias = "image_width")]
     image_width: Option<Number>,
+    #[serde(alias = "imageheight", alias = "ImageHeight", alias = "image_height")]
     image_height: Option<Number>,
 }
 
@@ -35,6 +37,7 @@ struct Shape {
     label: Name,
     points: Vec<[Number; 2]>,
     /// Old versions have only polygons, and do not say so.
+    #[serde(alias = "shapeType", alias = "Shape_type", alias = "SHAPE_TYPE")]
     shape_type: Option<String>,
     group_id: Option<Name>,
     #[serde(default)]

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 pub(super) fn reason(cause: &serde_json::Error) -> String {
     let text = cause.to_string();
     match text.rsplit_once(" at line ").map_or(&*text, |(message, _)| message) {
-        "expected value" => "expected a value; JSON allows no NaN or Infinity".into(),
+        "expected value" => "expected a value; JSON allows no NaN, Infinity or comments".into(),
         _ if cause.is_eof() => "the JSON is cut off".into(),
         other => other.into(),
     }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, Visitor};
 
 use crate::ImageId;
-use crate::text::finite;
+use crate::text::{composed, finite};
 
 /// `[x, y, width, height]`.
 #[derive(Deserialize)]
@@ -27,7 +27,7 @@ pub(crate) struct Name(pub(crate) String);
 
 impl From<ImageId> for Name {
     fn from(number_or_text: ImageId) -> Self {
-        Self(number_or_text.to_string().trim().into())
+        Self(composed(number_or_text.to_string().trim()).into())
     }
 }
 

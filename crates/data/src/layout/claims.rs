@@ -51,14 +51,18 @@ pub(crate) fn false_claims<'a, K: Copy>(
     }
     let claims: Vec<_> = claims.collect();
     let named_folders: HashSet<_> = claims.iter().filter_map(|(_, claim)| claim.folder()).collect();
+    let found_folders: HashSet<_> =
+        claims.iter().map(|(_, claim)| name_of(folder_of(claim.found))).collect();
     let is_in_other_folder = |claim: &Claim| {
         let Some(written) = claim.folder() else { return false };
         let folder = folder_of(claim.found);
         let name = name_of(folder);
         let is_generic = |name: &str| is_structural(name) || name == "data";
-        // A folder right under the dataset's may just have been renamed, unless a name has it too.
-        let may_be_renamed = bases.contains(&folder)
-            || (bases.contains(&folder_of(folder)) && !named_folders.contains(&*name));
+        // A folder that is gone may have been renamed to one that no name has, or been emptied
+        // into the dataset's own.
+        let may_be_renamed = !found_folders.contains(written)
+            && (bases.contains(&folder)
+                || (bases.contains(&folder_of(folder)) && !named_folders.contains(&*name)));
         !(name.eq_ignore_ascii_case(written)
             || is_generic(written)
             || is_generic(&name)

@@ -18,9 +18,9 @@ pub(crate) struct Tree {
     pub(crate) unreadable: Vec<PathBuf>,
 }
 
-const TEXT_EXTENSIONS: [&str; 14] = [
+const TEXT_EXTENSIONS: [&str; 20] = [
     "txt", "xml", "json", "yaml", "yml", "data", "names", "labels", "csv", "tsv", "jsonl",
-    "ndjson", "geojson", "manifest",
+    "ndjson", "geojson", "manifest", "label", "ann", "gt", "pts", "idl", "odgt",
 ];
 /// The binary files in which other tools keep labels.
 const BINARY_LABEL_EXTENSIONS: [&str; 7] =

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use unicode_normalization::UnicodeNormalization;
+use crate::text::composed;
 
 /// Folder names, or words in them, that mean "the pictures".
 const PICTURE_WORDS: [&str; 9] =
@@ -129,7 +129,7 @@ pub(crate) fn loose_name(written: &str) -> String {
     {
         name = stem;
     }
-    if name.is_ascii() { name.to_ascii_lowercase() } else { name.to_lowercase().nfc().collect() }
+    if name.is_ascii() { name.to_ascii_lowercase() } else { composed(name).to_lowercase() }
 }
 
 /// [`loose_name`] of a file on disk.

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use crate::Format;
 use crate::layout::namesakes::Namesakes;
 use crate::layout::pairing::Pairing;
-use crate::layout::text_files::looks_like_labels;
+use crate::layout::text_files::{looks_like_labels, picture_names};
 use crate::layout::tree::folder_of;
 use crate::layout::words::{are_nested, split_of, split_of_file};
 use crate::text::start_of;
+use crate::{Format, limits};
 
 /// A picture, and a file that labels it.
 pub(super) struct Labelled {
@@ -38,26 +38,25 @@ pub(super) fn labelled_elsewhere(
     let mut found = Vec::new();
     let mut listings = Vec::new();
     for files in by_extension.values() {
-        let pairing = Pairing::new(pictures, files, &[root], |_| None);
+        // Pairing knows the extensions of the formats that are read, and no others.
+        let as_text: Vec<_> = files.iter().map(|file| file.with_extension("txt")).collect();
+        let pairing = Pairing::new(pictures, &as_text, &[root], |_| None);
         for (picture, label) in pairing.pictures.iter().zip(&pairing.label_of) {
-            let Some(label) = label.map(|label| &pairing.labels[label]) else { continue };
-            if backgrounds.contains(picture.path) && are_nested(picture.folder, label.folder) {
-                found.extend(own_file(picture.path, label.path, format));
+            let Some(label) = *label else { continue };
+            let label_folder = pairing.labels[label].folder;
+            if backgrounds.contains(picture.path) && are_nested(picture.folder, label_folder) {
+                found.extend(own_file(picture.path, &files[label], format));
             }
         }
         let unpaired = files.iter().zip(&pairing.used).filter(|(_, is_used)| !**is_used);
         listings.extend(unpaired.map(|(file, _)| file));
     }
 
-    let listed = listings.into_par_iter().filter_map(|file| {
-        let other = Format::of_file(file, &start_of(file))?;
-        let names_pictures = other != format && other.reader().names_pictures();
-        names_pictures.then(|| (file, other, other.reader().labelled_pictures(file)))
-    });
-    let listed: Vec<_> = listed.collect();
+    let listed: Vec<_> =
+        listings.into_par_iter().filter_map(|file| listing(file, format)).collect();
     if !listed.is_empty() {
         let namesakes = Namesakes::new(pictures.iter().map(PathBuf::as_path));
-        for (file, other, names) in listed {
+        for Listing { file, format, names } in listed {
             let split = split_of_file(root, file);
             for picture in
                 names.iter().flat_map(|name| namesakes.closest(name)).map(|&at| &pictures[at])
@@ -66,11 +65,7 @@ pub(super) fn labelled_elsewhere(
                 if backgrounds.contains(&**picture)
                     && split.zip(own_split).is_none_or(|(a, b)| a == b)
                 {
-                    found.push(Labelled {
-                        picture: picture.clone(),
-                        file: file.clone(),
-                        format: Some(other),
-                    });
+                    found.push(Labelled { picture: picture.clone(), file: file.clone(), format });
                 }
             }
         }
@@ -78,6 +73,30 @@ pub(super) fn labelled_elsewhere(
     found.sort_by(|a, b| a.picture.cmp(&b.picture));
     found.dedup_by(|a, b| a.picture == b.picture);
     found
+}
+
+/// A file that names the pictures that it labels.
+struct Listing<'a> {
+    file: &'a PathBuf,
+    format: Option<Format>,
+    names: Vec<String>,
+}
+
+/// `None` unless `file` is a listing in another format than the dataset's own.
+fn listing(file: &PathBuf, own_format: Format) -> Option<Listing<'_>> {
+    let start = start_of(file);
+    let format = Format::of_file(file, &start);
+    let names = match format {
+        Some(format) if format != own_format && format.reader().names_pictures() => {
+            format.reader().labelled_pictures(file)
+        }
+        None if looks_like_labels(file, &start) => {
+            let text = gridsight_files::read_text(file, limits::LISTING_BYTES).ok()?;
+            picture_names(&text).map(String::from).collect()
+        }
+        _ => return None,
+    };
+    Some(Listing { file, format, names })
 }
 
 /// Looks into `file`, which is named after `picture`.

@@ -8,7 +8,7 @@ use gridsight_files::has_extension;
 
 use crate::Format;
 use crate::formats::yolo::manifest::is_manifest;
-use crate::layout::text_files::{looks_like_rows, may_be_rows, name_files_in};
+use crate::layout::text_files::{has_words_in_rows, looks_like_rows, may_be_rows, name_files_in};
 use crate::layout::tree::{Tree, by_folder, folder_of};
 use crate::layout::words::{is_structural, loose_name_of, names_labels, split_of_file};
 use crate::reading::reader::Method;
@@ -163,6 +163,9 @@ fn holds_yolo_labels(folder: &Path, files: &[&PathBuf], pictures: &[PathBuf]) ->
     let texts: Vec<_> = filled.take(SAMPLED).collect();
     if texts.iter().any(|text| Format::Yolo.reader().recognises(files[0], text)) {
         return true;
+    }
+    if !texts.is_empty() && texts.iter().all(|text| has_words_in_rows(text)) {
+        return false;
     }
     // Labels that are all empty or all malformed still deserve their own error.
     let is_in_labels = folder.iter().rev().take(2).any(|it| it.eq_ignore_ascii_case("labels"));

@@ -175,7 +175,9 @@ fn report_unreadable<'a>(files: impl Iterator<Item = &'a PathBuf>, log: &mut Log
     }
 }
 
-fn report_labels(files: Vec<&PathBuf>, own: Format, log: &mut Log) {
+fn report_labels(mut files: Vec<&PathBuf>, own: Format, log: &mut Log) {
+    let reported: HashSet<_> = log.problems.iter().map(|problem| &problem.file).collect();
+    files.retain(|file| !reported.contains(file));
     let identified = files.into_par_iter().filter_map(|file| Some((file, identify(file)?)));
     for ((folder, format), names) in by_folder(identified.collect::<Vec<_>>().into_iter()) {
         let reason = match format {

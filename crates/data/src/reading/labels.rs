@@ -11,6 +11,7 @@ use super::sample::Drawn;
 use super::shapes::is_plausible;
 use crate::layout::text_files::{name_files_in, read_names};
 use crate::problem::Fault;
+use crate::text::composed;
 use crate::wording::{count, some_of};
 use crate::{Error, Problem, ProblemKind};
 
@@ -62,7 +63,7 @@ impl Object {
         match class.trim() {
             "" => fault("a box has no class name"),
             _ if !is_plausible(bounds) => fault("a box's corners are far beyond any picture"),
-            class => Ok(Self { class: class.into(), bounds, difficult: false, line }),
+            class => Ok(Self { class: composed(class).into(), bounds, difficult: false, line }),
         }
     }
 }

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::entries::Scored;
 use crate::formats::coco::records::{Category, Document};
 use crate::formats::yolo::rows::{box_of, parse_numbers};
+use crate::formats::yolo::shape::{SCORES_FIRST, have_scores_first};
 use crate::json::fields::{Bounds, Number, Whole};
 use crate::json::source::Options;
 use crate::json::stream::Stream;
@@ -96,6 +97,10 @@ impl Results {
         let document =
             Document { images: Vec::new(), annotations: Some(batches), categories: Vec::new() };
         let results = Self { path: folder.into(), document, are_rows: true, first_id: None };
+        let rows = results.batches().flatten().map(|(row, _)| (row.bbox.0, row.score.0));
+        if have_scores_first(rows) {
+            return Err(Error::invalid(folder, None, SCORES_FIRST));
+        }
         match name_files_in(folder).next() {
             Some(names) => results.with_names(&names, 0),
             None => Ok(results),

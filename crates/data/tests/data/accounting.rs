@@ -121,6 +121,10 @@ fn labels_in_any_other_format_are_named_as_not_understood() {
             "<dataset><images><image file='a.jpg'><box top='1'/></image></images></dataset>",
         ),
         ("boxes.xlsx", "PK"),
+        ("a.txt", "Car 0.0 0 -1.5 10 20 50 60 1.6 1.6 3.6 -0.6 1.7 46 -1.5\n"),
+        ("a.txt", "10 10 50 10 50 30 10 30 plane 0\n"),
+        ("a.yaml", "boxes:\n- [1, 2, 30, 40]\n"),
+        ("wheat.csv", "image_id,bbox\na,\"[1, 2, 30, 40]\"\n"),
     ] {
         let error = Folder::with(&[(name, text), ("a.jpg", ""), ("_classes.txt", "cat")]).error("");
         assert!(error.contains(name) && error.contains("not understood"), "{error}");
@@ -140,5 +144,18 @@ fn a_named_pipe_is_reported_and_never_opened() {
         dataset.verify_pictures(|| ());
         assert_eq!(boxes(&dataset), [CAT], "{format}");
         assert!(messages(&dataset).contains("pipe.jpg"), "{format}");
+    }
+}
+
+#[test]
+fn a_picture_that_an_unknown_format_labels_is_never_a_background() {
+    for (name, text) in [
+        ("_annotations.txt", "a.jpg 16,12,64,48,0\n"),
+        ("via.json", r#"{"a.jpg123": {"filename": "a.jpg", "regions": [{}]}}"#),
+        ("a.label", ROW),
+    ] {
+        let folder = Folder::with(&[(name, text), ("a.jpg", ""), ("b.jpg", ""), ("b.txt", ROW)]);
+        let error = folder.error("");
+        assert!(error.contains(name) && error.contains("a.jpg has no YOLO labels"), "{error}");
     }
 }

@@ -3,7 +3,8 @@
 use gridsight_data::ProblemKind::{ClassName, RareClass, SimilarPicture};
 use gridsight_data::synthetic::{Settings, scene};
 use gridsight_data::{Format, check};
-use gridsight_geometry::ImageSize;
+use gridsight_geometry::{Alignment, ImageSize, Rect, ResizeMode};
+use gridsight_image::Picture;
 
 use crate::convert::FORMATS;
 use crate::fixture::{Folder, ROW, boxes, json, messages, problems, xml};
@@ -49,9 +50,10 @@ fn two_lists_of_the_classes_in_different_orders_are_a_problem() {
     };
     let (train, val) = (pets("cat", "dog"), pets("dog", "cat"));
     let rows = [("labels/a.txt", ROW), ("labels/classes.txt", "dog\ncat")];
-    let datasets: [&[(&str, &str)]; 3] = [
+    let datasets: [&[(&str, &str)]; 4] = [
         &[("train.json", &train), ("val.json", &val)],
         &[rows[0], rows[1], ("data.yaml", "train: images\nnames: [cat, dog]")],
+        &[rows[0], ("pets.names", "dog\ncat"), ("data.yaml", "train: images\nnames: [cat, dog]")],
         &[rows[0], rows[1], ("classes.txt", "cat\ndog")],
     ];
     for files in datasets {
@@ -94,7 +96,7 @@ fn a_resized_brightened_copy_in_another_split_is_found_and_other_pictures_are_no
     let settings = Settings::sized(ImageSize::new(128, 96));
     let picture = |index| scene(&settings, index).unwrap().picture;
     let folder = Folder::with(&[]);
-    let add = |name: &str, picture: gridsight_image::Picture| {
+    let add = |name: &str, picture: Picture| {
         folder.write(&format!("{name}.jpg"), picture.to_jpeg().unwrap());
         folder.write(&format!("{name}.xml"), xml("cat"));
     };
@@ -114,4 +116,31 @@ fn a_resized_brightened_copy_in_another_split_is_found_and_other_pictures_are_no
         messages(&dataset)
             .contains("copy.jpg: this picture of val is nearly the same as train/3.jpg")
     );
+}
+
+#[test]
+fn a_frame_from_a_camera_that_moved_is_found_but_shared_bars_are_no_likeness() {
+    let settings = Settings::sized(ImageSize::new(176, 132));
+    let view = |index, left: f32| {
+        let whole = scene(&settings, index).unwrap().picture;
+        let part = whole.crop(Rect::new(left, 0.0, left + 160.0, 120.0)).unwrap();
+        let size = ImageSize::square(160);
+        let mut letterboxed = Picture::filled(size, [0; 3]);
+        let black_bars = ResizeMode::Padded { value: 0, alignment: Alignment::Center };
+        gridsight_image::fit(&part, size, black_bars, letterboxed.bytes_mut());
+        letterboxed
+    };
+    let folder = Folder::with(&[]);
+    let add = |name: &str, picture: Picture| {
+        folder.write(&format!("{name}.jpg"), picture.to_jpeg().unwrap());
+        folder.write(&format!("{name}.xml"), xml("cat"));
+    };
+    for index in 0..24 {
+        add(&format!("{}/{index}", if index < 16 { "train" } else { "val" }), view(index, 0.0));
+    }
+    add("val/later", view(3, 7.0));
+    let mut dataset = folder.open("");
+    dataset.verify_pictures(|| ());
+    assert_eq!(problems(&dataset), [(SimilarPicture, None)]);
+    assert!(messages(&dataset).contains("nearly the same as train/3.jpg"));
 }

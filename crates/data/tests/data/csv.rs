@@ -70,3 +70,19 @@ fn splits_come_from_a_column_or_from_the_files_names() {
     let rivals = Folder::with(&[pictures[0], ("old.csv", &train), ("new.csv", &train)]);
     assert!(rivals.error("").contains("is labelled in new.csv too"));
 }
+
+#[test]
+fn the_class_may_be_left_out_and_the_picture_be_called_name() {
+    for (text, expected) in [
+        ("image,xmin,ymin,xmax,ymax\na.jpg,20,10,60,30", "object 20 10 60 30"),
+        ("name,class,xmin,ymin,xmax,ymax\na.jpg,cat,20,10,60,30", CAT),
+    ] {
+        assert_eq!(boxes(&Folder::with(&[("a.csv", text), ("a.jpg", "")]).open("")), [expected]);
+    }
+    let doubtful = "image,species,xmin,ymin,xmax,ymax\na.jpg,cat,20,10,60,30";
+    assert!(
+        Folder::with(&[("a.csv", doubtful), ("a.jpg", "")])
+            .error("")
+            .contains("no column called class")
+    );
+}

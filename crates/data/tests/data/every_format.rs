@@ -95,3 +95,12 @@ fn capitals_in_tags_headers_and_extensions_make_no_difference() {
         assert_eq!(boxes(&folder.open("")), [CAT.to_uppercase()], "{format}");
     }
 }
+
+#[test]
+fn a_name_is_one_class_however_its_accents_are_composed() {
+    let corners = [20.0, 10.0, 60.0, 30.0];
+    let scenes = [Scene::new("a.jpg", &[("caf\u{e9}", corners), ("cafe\u{301}", corners)])];
+    for format in [Format::Voc, Format::Labelme, Format::Cvat, Format::CreateMl, Format::Csv] {
+        assert_eq!(spell(format, &scenes).open("").classes, ["caf\u{e9}"], "{format}");
+    }
+}

@@ -48,6 +48,13 @@ fn a_missing_pictures_boxes_do_not_land_on_its_namesake() {
                 "{format} {absent}"
             );
         }
+        // The namesake need not be labelled itself.
+        let [(name, text)] = &label_files(format, &two("cam2/b.jpg", "cam2/a.jpg"))[..] else {
+            panic!()
+        };
+        let dataset =
+            Folder::with(&[(name, text), ("cam1/a.jpg", ""), ("cam2/b.jpg", "")]).open("");
+        assert_eq!(boxes(&dataset), [CAT], "{format}");
         // Where neither name is the picture's own, neither gets it.
         let [(name, text)] = &label_files(format, &two("cam1/a.jpg", "cam2/a.jpg"))[..] else {
             panic!()

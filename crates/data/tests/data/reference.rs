@@ -63,3 +63,16 @@ fn one_truth_in_three_formats_gives_the_same_boxes() {
         assert_same_boxes(&voc, &open(name), 0.01);
     }
 }
+
+#[test]
+#[ignore = "needs GRIDSIGHT_REFERENCE"]
+fn video_frames_in_two_splits_are_found_and_like_photographs_are_not() {
+    let similar = |name: &str| {
+        let mut dataset = open(&format!("data/suite/{name}"), None);
+        dataset.verify_pictures(|| ());
+        let kinds = dataset.problems.iter().map(|problem| problem.kind);
+        kinds.filter(|kind| *kind == gridsight_data::ProblemKind::SimilarPicture).count()
+    };
+    assert!(similar("aquarium") >= 5);
+    assert_eq!(similar("pothole"), 0);
+}

@@ -192,3 +192,25 @@ fn backslashes_in_double_quotes_are_named_as_the_cause() {
         assert!(error.contains("backslashes"), "{path}: {error}");
     }
 }
+
+#[test]
+fn columns_are_not_taken_for_corners_just_because_rows_differ_or_overhang() {
+    for rows in [
+        "0 0.5 0.5 0.4 0.3 0.6 0.4 0.4 0.6 0.6 0.6\n0 0.2 0.2 0.1 0.1",
+        "0 0.5 0.5 0.4 0.3 0.9 1\n0 0.2 0.2 0.1 0.1",
+        "0 0.05 0.25 0.3 0.3 0.1 0.3 0.15 0.2",
+    ] {
+        let folder = Folder::with(&[("a.jpg", ""), ("a.txt", rows), ("classes.txt", "cat")]);
+        assert!(folder.error("").contains("ambiguous"), "{rows}");
+        folder.write("data.yaml", "train: .\nnames: [cat]\ntask: detect");
+        assert!(folder.open("").notes[0].contains("follows the box"), "{rows}");
+    }
+}
+
+#[test]
+fn a_score_before_the_box_is_named_in_labels_and_in_results() {
+    let folder = Folder::with(&[("a.jpg", ""), ("a.txt", "0 0.97 0.25 0.25 0.3 0.3")]);
+    assert!(folder.error("").contains("a.txt:1: the rows seem to have a score before the box"));
+    let error = gridsight_data::Results::open(folder.path("")).err().unwrap();
+    assert!(error.to_string().contains("score before the box"));
+}

@@ -62,3 +62,15 @@ fn what_is_transparent_is_shown_over_white() {
     let from_array = Input::from(&array).with_frame(|frame| Picture::from(frame)).unwrap();
     assert_eq!(from_array.bytes(), shown.as_flattened());
 }
+
+#[test]
+fn dead_and_stuck_pixels_do_not_flatten_a_deep_picture() {
+    let mut frame = image::ImageBuffer::from_fn(256, 32, |x, _| image::Luma([7200 + 2 * x as u16]));
+    frame[(0, 0)].0 = [0];
+    frame[(1, 0)].0 = [u16::MAX];
+    let picture = Picture::from(image::DynamicImage::ImageLuma16(frame));
+    let grey = |x, y| picture.view()[[y, x, 0]];
+    assert_eq!([grey(0, 0), grey(1, 0)], [0, 255]);
+    // The rest take two thirds of the levels.
+    assert_eq!([grey(0, 1), grey(255, 1)], [42, 213]);
+}

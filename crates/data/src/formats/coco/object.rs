@@ -54,7 +54,7 @@ struct Fields<Segmentation> {
     #[serde(default)]
     segmentation: Segmentation,
     area: Option<Number>,
-    #[serde(default, alias = "isCrowd", alias = "is_crowd")]
+    #[serde(default, alias = "isCrowd", alias = "is_crowd", alias = "IsCrowd", alias = "ISCROWD")]
     iscrowd: Flag,
     #[serde(default)]
     difficult: Flag,

@@ -21,7 +21,7 @@ impl<A: de::DeserializeOwned + Send> Document<A> {
         let mut annotations = None;
         let mut categories = Vec::new();
         stream.object(|stream, key| {
-            match (key, stream.peek()?) {
+            match (&*key.to_ascii_lowercase(), stream.peek()?) {
                 ("images", Some(b'[')) => {
                     let batches = stream.array(key)?;
                     images.reserve(batches.iter().map(Vec::len).sum());
@@ -52,8 +52,11 @@ impl<A: de::DeserializeOwned + Send> Document<A> {
 #[serde(expecting = "an image")]
 pub(crate) struct Image {
     pub(crate) id: ImageId,
+    #[serde(alias = "filename", alias = "fileName", alias = "File_name", alias = "FILE_NAME")]
     pub(crate) file_name: Option<String>,
+    #[serde(alias = "Width", alias = "WIDTH")]
     pub(crate) width: Option<Number>,
+    #[serde(alias = "Height", alias = "HEIGHT")]
     pub(crate) height: Option<Number>,
 }
 
@@ -61,6 +64,7 @@ pub(crate) struct Image {
 #[serde(expecting = "a category")]
 pub(crate) struct Category {
     pub(crate) id: Whole,
+    #[serde(alias = "Name", alias = "NAME")]
     pub(crate) name: Option<Name>,
     pub(crate) supercategory: Option<Name>,
 }

@@ -87,7 +87,8 @@ pub(super) fn find_header(text: &str) -> Option<Header<'_>> {
         {
             let Some((_, names)) = rows(row, separator, line).next() else { continue };
             let has = |wanted: &[&str]| names.iter().any(|name| wanted.contains(&&*plain(name)));
-            if has(PICTURE) && (has(LEFT) || has(CENTER_X) || has(&["x"])) {
+            let has_picture = has(PICTURE) || (has(&["name"]) && has(&["class", "label"]));
+            if has_picture && (has(LEFT) || has(CENTER_X) || has(&["x"])) {
                 return Some(Header { names, line, separator, body: &text[end..] });
             }
         }
@@ -124,7 +125,8 @@ fn plain(name: &str) -> String {
 /// Which column holds what.
 pub(super) struct Columns {
     pub(super) picture: usize,
-    pub(super) class: usize,
+    /// `None` in a table of one class, which has nothing but pictures and boxes.
+    pub(super) class: Option<usize>,
     /// The four values that `to_box` takes.
     pub(super) box_values: [usize; 4],
     pub(super) to_box: ToBox,
@@ -152,21 +154,30 @@ impl Columns {
             let has_bare_position = find_four([&["x"], &["y"], BOX_WIDTH, BOX_HEIGHT]).is_some();
             return Err(if has_bare_position { CORNER_OR_CENTER } else { NO_BOX }.into());
         };
-        let picture = find(PICTURE).ok_or("the header has no column called filename")?;
-        let class = find(CLASS).ok_or("the header has no column called class or label")?;
-        for column in box_values.into_iter().chain([picture, class]) {
+        let picture =
+            find(PICTURE).or(find(&["name"])).ok_or("the header has no column called filename")?;
+        let class = find(CLASS).filter(|class| *class != picture);
+        for column in box_values.into_iter().chain([picture]).chain(class) {
             if names.iter().filter(|name| **name == names[column]).count() > 1 {
                 return Err(format!("two columns are called {}", &header[column]));
             }
         }
         let find_unused = |wanted| find(wanted).filter(|column| !box_values.contains(column));
+        let picture_width = find_unused(PICTURE_WIDTH);
+        let picture_height = find_unused(PICTURE_HEIGHT);
+        // Any other column might be the class.
+        let known = box_values.len()
+            + [Some(picture), picture_width, picture_height].iter().flatten().count();
+        if class.is_none() && names.iter().filter(|name| !name.is_empty()).count() > known {
+            return Err("the header has no column called class or label".into());
+        }
         Ok(Self {
             picture,
             class,
             box_values,
             to_box,
-            picture_width: find_unused(PICTURE_WIDTH),
-            picture_height: find_unused(PICTURE_HEIGHT),
+            picture_width,
+            picture_height,
             split: find(&["split", "subset"]),
             difficult: find(&["difficult"]),
             rotation: find(&["rotation"]),

@@ -24,6 +24,9 @@ pub(crate) const READER: Reader = Reader {
     method: Method::Listing { parse },
 };
 
+/// The class of every box in a table that has no column for it.
+const ONLY_CLASS: &str = "object";
+
 fn parse(bytes: &[u8]) -> Result<Labels, Fault> {
     let text = crate::text::decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
     let header = find_header(&text).ok_or("it has no header of a table of boxes")?;
@@ -126,6 +129,7 @@ impl Table {
             return Err(message.into());
         }
         let degrees = self.number(row, self.columns.rotation)?.unwrap_or(0.0);
+        let class = if self.columns.class.is_some() { class } else { ONLY_CLASS };
         let object = Object::new(class, rotated(bounds, degrees), Some(line))
             .map_err(|fault| fault.message)?;
         let difficult = cell(row, self.columns.difficult).is_some_and(is_set);

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::gather::gather;
 use super::manifest::Manifest;
 use super::names;
-use super::samples::read_members;
+use super::samples::{note_files, read_members};
 use crate::Error;
 use crate::layout::locate::{label_folders, locate, portable};
 use crate::layout::pairing::Pairing;
@@ -66,6 +66,7 @@ pub(crate) fn read(file: &Path, request: &Request, log: &mut Log) -> Result<Part
         }
     }
     let part = read_members(&members, &labels, &manifest, request.purpose, log)?;
-    log.files.extend(labels.into_iter().chain(manifest.files));
+    note_files(&labels, &pairing.used, log);
+    log.files.extend(manifest.files);
     Ok(part)
 }

@@ -41,7 +41,12 @@ pub(super) fn report_other_orders(used: &Manifest, root: &Path, files: &[PathBuf
     let above = by_folder(files)
         .flat_map(|(folder, _)| folder.ancestors().take_while(|it| it.starts_with(root)));
     let mut searched = HashSet::default();
-    for file in above.filter(|folder| searched.insert(*folder)).flat_map(name_files_in) {
+    let mut lists: Vec<_> =
+        above.filter(|folder| searched.insert(*folder)).flat_map(name_files_in).collect();
+    if has_extension(used.names_source(), &["yaml", "yml"]) {
+        lists.extend(only_names_file(root).filter(|file| !lists.contains(file)));
+    }
+    for file in lists {
         let theirs = read_names(&file).unwrap_or_default();
         let ours = used.names.values().map(String::as_str);
         if let Some([first, second]) = reordered(ours, theirs.iter().map(String::as_str)) {

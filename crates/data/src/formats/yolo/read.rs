@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::names;
 use super::rows::parse_rows;
-use super::samples::read_members;
+use super::samples::{note_files, read_members};
 use super::shape::Task;
 use crate::Error;
 use crate::layout::pairing::Pairing;
@@ -41,7 +41,8 @@ fn read(
     let manifest = names::nearest(root, files)?;
     names::report_other_orders(&manifest, root, files, log);
     let part = read_members(&members, files, &manifest, request.purpose, log)?;
-    log.files.extend(files.iter().cloned().chain(manifest.files));
+    note_files(files, &pairing.used, log);
+    log.files.extend(manifest.files);
     Ok(vec![part])
 }
 

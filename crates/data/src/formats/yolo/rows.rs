@@ -35,11 +35,18 @@ pub(crate) struct Row {
     as_box: Xywh,
     /// How many values follow the class.
     pub(crate) count: usize,
+    /// The last of them.
+    last: f64,
     /// `None` unless it has enough values for a polygon.
     pub(crate) long: Option<Box<LongRow>>,
 }
 
 impl Row {
+    /// Its box and the value after it, if there is just one.
+    pub(crate) fn box_and_score(&self) -> Option<(Xywh, f64)> {
+        (self.count == 5).then_some((self.as_box, self.last))
+    }
+
     /// The box in fractions of the picture, where long rows are of `shape`.
     pub(crate) fn bounds(&self, shape: Shape) -> Result<Xywh, String> {
         match &self.long {
@@ -81,7 +88,7 @@ fn parse_row(line: u32, text: &str, task: Task, values: &mut Vec<f64>) -> Result
     }
     let as_box = box_of(values)?;
     let long = (values.len() >= 6).then(|| LongRow::new(values).into());
-    Ok(Row { line, class, as_box, count: values.len(), long })
+    Ok(Row { line, class, as_box, count: values.len(), last: values[values.len() - 1], long })
 }
 
 /// Returns the class of `row`, and leaves at most `most` of the numbers after it in `values`.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::manifest::{Manifest, Names};
 use super::rows::{Row, in_pixels, parse_rows};
-use super::shape::{Shape, Task, decide};
+use super::shape::{SCORES_FIRST, Shape, Task, decide, have_scores_first};
 use crate::layout::member::Member;
 use crate::layout::text_files::looks_like_rows;
 use crate::problem::Fault;
@@ -108,21 +108,23 @@ impl Parsed<'_> {
 /// Decides what the rows that are longer than a box are, and says so.
 fn choose_shape(parsed: &[Parsed], task: Task, log: &mut Log) -> Shape {
     let rows = || parsed.iter().flat_map(|file| &file.rows);
+    if have_scores_first(rows().filter_map(Row::box_and_score)) {
+        report_first(parsed, |row| row.count == 5, |_| SCORES_FIRST.into(), log);
+    }
     let long_rows: Vec<_> = rows().filter_map(|row| row.long.as_deref()).collect();
     let is_mixed = |file: &Parsed| {
         file.rows.iter().any(|row| row.long.is_some()) && file.rows.iter().any(|row| row.count == 4)
     };
     let Some(shape) = decide(&long_rows, parsed.iter().any(is_mixed), task) else {
-        let mut long = parsed.iter().flat_map(|it| it.rows.iter().map(|row| (it.file, row)));
-        log.problems.extend(long.find(|(_, row)| row.long.is_some()).map(|(file, row)| {
-            let message = format!(
+        let message = |row: &Row| {
+            format!(
                 "rows of {} values are ambiguous: each may be a polygon, or a box and then \
                  keypoints or other columns. Say which in data.yaml, with `task: segment` or \
                  `task: detect`",
                 row.count
-            );
-            Fault::at(row.line, message).in_file(file)
-        }));
+            )
+        };
+        report_first(parsed, |row| row.long.is_some(), message, log);
         return Shape::Box;
     };
     let polygons = if shape == Shape::Box { 0 } else { long_rows.len() };
@@ -140,6 +142,30 @@ fn choose_shape(parsed: &[Parsed], task: Task, log: &mut Log) -> Shape {
         ));
     }
     shape
+}
+
+/// Reports a fault of the whole dataset at the first row that `shows` it.
+fn report_first(
+    parsed: &[Parsed],
+    shows: impl Fn(&Row) -> bool,
+    message: impl Fn(&Row) -> String,
+    log: &mut Log,
+) {
+    let mut rows = parsed.iter().flat_map(|it| it.rows.iter().map(|row| (it.file, row)));
+    if let Some((file, row)) = rows.find(|(_, row)| shows(row)) {
+        log.problems.push(Fault::at(row.line, message(row)).in_file(file));
+    }
+}
+
+/// Notes the label files as read, except strays that are not rows: they may be in another format.
+pub(super) fn note_files(files: &[PathBuf], used: &[bool], log: &mut Log) {
+    for (file, &is_used) in files.iter().zip(used) {
+        if is_used || looks_like_rows(&start_of(file)) {
+            log.files.push(file.clone());
+        } else {
+            log.seen.texts.push(file.clone());
+        }
+    }
 }
 
 /// The names in `manifest`, or else the numbers up to the highest.
