@@ -10,6 +10,7 @@ use zune_jpeg::{JpegDecoder, JpegScale, SampleRatios};
 use crate::decoded::Decoded;
 use crate::error::Fault;
 use crate::header::Header;
+use crate::jpeg_header::ordinary_header;
 use crate::picture::Picture;
 use crate::resize::Window;
 use crate::samples::zeroed;
@@ -24,9 +25,10 @@ const SCALES: [JpegScale; 3] = [JpegScale::Eighth, JpegScale::Quarter, JpegScale
 const LARGE: usize = 4_000_000;
 
 pub(crate) fn header(mut reader: impl BufRead + Seek) -> Result<Header, Fault> {
-    // The decoder seeks often, so it is quicker on the bytes at hand, which hold most headers.
-    read_segments(&mut new_decoder(Cursor::new(reader.fill_buf()?)))
-        .or_else(|_| read_segments(&mut new_decoder(reader)))
+    match ordinary_header(reader.fill_buf()?) {
+        Some(header) => Ok(header),
+        None => read_segments(&mut new_decoder(reader)),
+    }
 }
 
 pub(crate) fn decode(

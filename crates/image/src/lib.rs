@@ -11,6 +11,7 @@ mod frame;
 mod header;
 mod input;
 mod jpeg;
+mod jpeg_header;
 mod limits;
 mod picture;
 mod resize;

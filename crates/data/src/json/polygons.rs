@@ -8,12 +8,12 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64};
-use memchr::{memchr, memchr_iter, memchr3, memmem};
+use memchr::{memchr, memchr_iter, memmem};
 
 /// Quotes within a string are escaped, so wherever this stands it ends a key.
 const KEY: &[u8] = b"\"segmentation\":";
 
-/// Appends `text` to `out`, with `[]` for each polygon. `text` may be any stretch of JSON: a
+/// Appends `text` to `out`, with `0` for each polygon. `text` may be any stretch of JSON: a
 /// polygon that it holds only in part is kept, as are all line breaks, so that messages name the
 /// right line.
 pub(super) fn append_without_polygons(text: &[u8], out: &mut Vec<u8>) {
@@ -27,29 +27,42 @@ fn append<S: Simd>(simd: S, mut text: &[u8], out: &mut Vec<u8>) {
     while let Some(at) = key.find(text) {
         out.extend_from_slice(&text[..at + KEY.len()]);
         text = &text[at + KEY.len()..];
-        while let Some(numbers) = next_polygon(text)
-            && is_plain_list(simd, text, numbers.clone())
+        while let Some(polygon) = next_polygon(text)
+            && is_plain_list(simd, text, polygon.numbers)
         {
-            out.extend_from_slice(&text[..numbers.start]);
+            out.extend_from_slice(&text[..polygon.whole.start]);
+            out.push(b'0');
             if has_lines {
-                let breaks = memchr_iter(b'\n', &text[numbers.clone()]).count();
+                let breaks = memchr_iter(b'\n', &text[polygon.whole.clone()]).count();
                 out.resize(out.len() + breaks, b'\n');
             }
-            text = &text[numbers.end..];
+            text = &text[polygon.whole.end..];
         }
     }
     out.extend_from_slice(text);
 }
 
-/// What is in a list with no list or string in it, less the white space at its ends, if only
-/// punctuation comes before that list.
-fn next_polygon(text: &[u8]) -> Option<Range<usize>> {
-    let is_punctuation =
-        |byte: &u8| matches!(byte, b'[' | b']' | b',') || byte.is_ascii_whitespace();
-    let start = text.iter().position(|byte| !is_punctuation(byte))?;
-    let end = start + memchr3(b']', b'[', b'"', &text[start..])?;
-    let is_whole_list = text[..start].trim_ascii_end().ends_with(b"[") && text[end] == b']';
-    is_whole_list.then(|| start..text[..end].trim_ascii_end().len())
+/// Where a list lies that may be a polygon.
+struct Polygon {
+    whole: Range<usize>,
+    /// What is between its brackets, less the white space at the ends.
+    numbers: Range<usize>,
+}
+
+/// The first such list in `text`, if only punctuation comes before it.
+#[inline(always)]
+fn next_polygon(text: &[u8]) -> Option<Polygon> {
+    let is_punctuation = |byte: &u8| matches!(byte, b'[' | b']' | b',') || is_space(byte);
+    let first = text.iter().position(|byte| !is_punctuation(byte))?;
+    let open = text[..first].trim_ascii_end().strip_suffix(b"[")?.len();
+    let close = first + memchr(b']', &text[first..])?;
+    let spaces = text[..close].iter().rev().take_while(|byte| is_space(byte)).count();
+    Some(Polygon { whole: open..close + 1, numbers: first..close - spaces })
+}
+
+/// JSON has fewer kinds of white space than ASCII.
+fn is_space(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\r' | b'\n')
 }
 
 /// Whether `text[range]` is numbers such as `7` and `0.25` between commas, with white space only
@@ -102,7 +115,7 @@ mod tests {
         append_without_polygons(text.as_bytes(), &mut out);
         assert_eq!(
             String::from_utf8(out).unwrap(),
-            format!("{{\"segmentation\": [[\n], [ \n], [3e1]],{rest}")
+            format!("{{\"segmentation\": [0\n, 0\n, [3e1]],{rest}")
         );
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use gridsight_geometry::{Annotation, ImageSize, Xywh};
 
 use super::log::Log;
@@ -126,8 +126,11 @@ impl ClassList {
     /// that the labels list themselves; then the rest in alphabetical order.
     pub(crate) fn gather(root: &Path, labels: &[Labels], log: &mut Log) -> Result<Self, Error> {
         let pictures = labels.iter().flat_map(|file| &file.pictures);
-        let mut used = BTreeSet::new();
-        used.extend(pictures.flat_map(|picture| &picture.objects).map(|it| it.class.as_str()));
+        let objects = pictures.flat_map(|picture| &picture.objects);
+        let mut used = HashSet::default();
+        for object in objects {
+            used.insert(object.class.as_str());
+        }
 
         let mut list = Self { names: Vec::new(), ids: HashMap::default() };
         if let Some(file) = name_files_in(root).next() {
@@ -143,7 +146,7 @@ impl ClassList {
             log.files.push(file);
         }
         let listed = labels.iter().flat_map(|file| &file.classes).map(String::as_str);
-        for name in listed.chain(used) {
+        for name in listed.chain(BTreeSet::from_iter(used)) {
             if !list.ids.contains_key(name) {
                 list.ids.insert(name.into(), list.names.len());
                 list.names.push(name.into());

@@ -66,12 +66,16 @@ struct Fields<Segmentation> {
 }
 
 impl<Segmentation> From<Fields<Segmentation>> for Object {
+    #[inline]
     fn from(fields: Fields<Segmentation>) -> Self {
-        let degrees = fields.degrees.or(fields.rotation.map(f64::from)).unwrap_or(0.0);
+        let bounds = match (fields.bbox, fields.degrees.or(fields.rotation.map(f64::from))) {
+            (Some(bbox), Some(degrees)) => Some(rotated(bbox, degrees)),
+            (bbox, _) => bbox,
+        };
         Self {
             image_id: fields.image_id,
             category_id: fields.category_id.0,
-            bounds: fields.bbox.map(|bbox| rotated(bbox, degrees)),
+            bounds,
             // Some converters of masks write a box of zeros.
             needs_outline: fields.bbox.is_none_or(|bbox| <[f64; 4]>::from(bbox) == [0.0; 4]),
             area: fields.area.map(f64::from),
