@@ -7,6 +7,7 @@ Usage: with_ultralytics.py export FOLDER [CASE...]
 """
 
 import contextlib
+import importlib
 import json
 import os
 import sys
@@ -40,9 +41,7 @@ CASES: dict[str, tuple[str, answers.Usage | None, dict[str, Any]]] = {
 
 def yolo(model: str) -> Any:
     # The package reads its settings when it is imported.
-    from ultralytics import YOLO
-
-    return YOLO(model)
+    return importlib.import_module("ultralytics").YOLO(model)
 
 
 def export(folder: Path, case: str) -> None:
