@@ -4,16 +4,13 @@
 
 use std::ops::Range;
 
-use gridsight_model::Activation;
-
-use super::activation::activate;
+use super::activation::{activate, is_fusible};
 use super::buffer::Buffer;
 use super::depthwise::{Band, ChannelFilters, has_sliding_kernel};
 use super::filter::{Filter, Window};
 use super::format::Format;
 use super::kernel::{Access, Kernel, Task};
 use super::layout::{Destination, LINE, OutputRows, Rows, View, padded_stride};
-use super::multiply::Operand;
 use super::product::{Product, assert_fits};
 use super::simd::Processor;
 use crate::error::Error;
@@ -49,13 +46,15 @@ impl Bottleneck {
         let channels = depthwise.outputs();
         assert!(has_sliding_kernel(&depthwise.window));
         match &expand {
-            Some((filter, _)) => {
+            Some((filter, format)) => {
+                assert!(*format != Format::Bf16, "nothing rounds the input to bf16");
                 assert!(filter.inputs == input.shape.channels && filter.outputs() == channels);
             }
             None => assert_eq!(input.shape.channels, channels),
         }
         match &project {
-            Some((filter, _)) => {
+            Some((filter, format)) => {
+                assert!(*format != Format::Bf16 || is_fusible(depthwise.activation));
                 assert_eq!(filter.inputs, channels);
                 assert_fits(filter, &output);
             }
@@ -143,9 +142,7 @@ impl Kernel for Bottleneck {
         let input = self.input.shape;
         let cols = self.output.view.shape.cols;
         let ring = Rows { first: task.scratch, stride: padded_stride(channels) };
-        // The depthwise kernel can round as it stores, unless its activation is still to come.
-        let bf16 = self.project.as_ref().is_some_and(|it| it.matrix.format == Format::Bf16)
-            && self.depthwise.unfused == Activation::Linear;
+        let bf16 = self.project.as_ref().is_some_and(|it| it.matrix.format == Format::Bf16);
         let stride = padded_stride(if bf16 { channels / 2 } else { channels });
         let filtered = Rows { first: ring.at(self.ring_pixels(), 0), stride };
         let spare = filtered.at(self.chunk_pixels(), 0);
@@ -184,10 +181,7 @@ impl Kernel for Bottleneck {
             self.depthwise.slide(&band);
             match &self.project {
                 Some(project) => {
-                    let operand = match bf16 {
-                        true => Operand::new(filtered, pixels),
-                        false => project.operand(filtered, pixels, spare),
-                    };
+                    let operand = project.operand(filtered, pixels, spare);
                     project.apply(&operand, project.panels(), output, None);
                 }
                 None => {

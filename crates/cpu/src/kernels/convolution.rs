@@ -46,7 +46,7 @@ impl Convolution {
     ) -> Result<Self, Error> {
         let window = filters[0].window;
         let pixels = output.view.pixels();
-        assert!(format != Format::Bf16 || window == Window::POINT, "patches are never bf16");
+        assert!(format != Format::Bf16, "nothing here rounds to bf16");
         assert!(format != Format::Integer || filters[0].depth().is_multiple_of(LINE));
         assert!(filters.len() == 1 || filters.len() == pixels);
         assert!(window != Window::POINT || input.pixels() == pixels);
@@ -96,7 +96,7 @@ impl Convolution {
                 gather(pixels);
                 return Operand::new(patches, count);
             }
-            let (rows, rounded) = product.rounded_rows(task.scratch, count);
+            let (rows, rounded) = product.integer_rows(task.scratch, count);
             for start in (0..count).step_by(self.staged()) {
                 let run = start..count.min(start + self.staged());
                 gather(pixels.start + run.start..pixels.start + run.end);

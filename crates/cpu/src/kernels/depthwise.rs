@@ -28,7 +28,7 @@ pub(super) struct ChannelFilters {
     /// For each vector of channels, its taps and then its bias.
     weights: Buffer,
     fused: FusedActivation,
-    pub(super) unfused: Activation,
+    unfused: Activation,
 }
 
 /// Some whole rows of output, and the input that they read.

@@ -1,8 +1,8 @@
-//! A direct convolution in 16 bits.
+//! A direct convolution in 16-bit integers.
 //!
-//! A task rounds the few rows of input that it needs into padded lines; integers all get one
-//! scale. Each row of a window is then one run of a line, so the matrix kernel reads windows in
-//! place. That rounds each value once or twice, where im2col copies and rounds it for every tap.
+//! A task rounds the few rows of input that it needs, all with one scale, into padded lines. Each
+//! row of a window is then one run of a line, so the matrix kernel reads windows in place. That
+//! rounds each value once or twice, where im2col copies and rounds it for every tap.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ use super::kernel::{Access, Kernel, Task};
 use super::layout::{Destination, LINE, Rows, View, padded_stride};
 use super::multiply::Operand;
 use super::product::{Product, assert_fits};
-use super::quantize::{ROW_LENGTH, longest_row, quantize_densely, round_rows_to_bf16};
+use super::quantize::{ROW_LENGTH, longest_row, quantize_densely};
 use super::simd::{Processor, Vectors, vectorized};
 use crate::error::Error;
 
@@ -29,17 +29,16 @@ pub(crate) struct Direct {
 impl Direct {
     pub(crate) fn new(
         processor: Processor,
-        format: Format,
         filter: &Filter<'_>,
         input: View,
         output: Destination,
     ) -> Result<Self, Error> {
         let window = filter.window;
-        assert!(format != Format::Float && window.dilation == 1 && filter.inputs.is_multiple_of(2));
+        assert!(window.dilation == 1 && filter.inputs.is_multiple_of(2));
         assert_eq!(input.shape.channels, filter.inputs);
         assert_eq!(output.view.shape.cols, window.outputs(1, input.shape.cols));
         assert_fits(filter, &output);
-        let product = Product::new(processor, format, filter)?;
+        let product = Product::new(processor, Format::Integer, filter)?;
         Ok(Self { product, window, input, output })
     }
 
@@ -54,7 +53,7 @@ impl Direct {
         padded_stride(pixels * self.input.shape.channels / 2 + LINE)
     }
 
-    /// Writes the input that `rows` of output read to `lines`, and gives the integers' scale.
+    /// Writes the input that `rows` of output read to `lines`, and gives the value of one step.
     #[inline(always)]
     unsafe fn quantize<S: Vectors>(
         &self,
@@ -67,35 +66,26 @@ impl Direct {
         let inside = self.window.span(0, rows.clone(), shape.rows);
         let margin = self.window.padding * shape.channels;
         let length = shape.cols * shape.channels;
-        let bf16 = S::BF16 && self.product.matrix.format == Format::Bf16;
         // SAFETY: only rows inside the input are read, and `scratch` counts the lines.
         unsafe {
-            let mut scale = 1.0;
-            if !bf16 {
-                let pixels = input.skip(inside.start * shape.cols, 0);
-                let longest =
-                    longest_row(simd, pixels, [inside.len() * shape.cols, shape.channels]);
-                // No window is longer than one with the longest pixel under every tap.
-                scale = longest * (self.window.taps() as f32).sqrt() / ROW_LENGTH;
-            }
+            let pixels = input.skip(inside.start * shape.cols, 0);
+            let longest = longest_row(simd, pixels, [inside.len() * shape.cols, shape.channels]);
+            // No window is longer than one with the longest pixel under every tap.
+            let step = longest * (self.window.taps() as f32).sqrt() / ROW_LENGTH;
             for index in 0..self.window.lines(rows.len()) {
-                let line = lines.at(index, 0).cast::<u16>();
+                let line = lines.at(index, 0).cast::<i16>();
                 let y = self.window.source(0, rows.start, index);
                 if y < shape.rows {
                     let row = input.skip(y * shape.cols, 0);
                     let extent = [shape.cols, shape.channels];
-                    if bf16 {
-                        round_rows_to_bf16(simd, row, extent, line.add(margin), shape.channels);
-                    } else {
-                        quantize_densely(simd, row, extent, 1.0 / scale, line.add(margin));
-                    }
+                    quantize_densely(simd, row, extent, 1.0 / step, line.add(margin));
                     line.write_bytes(0, margin);
                     line.add(margin + length).write_bytes(0, margin);
                 } else {
                     line.write_bytes(0, length + 2 * margin);
                 }
             }
-            scale
+            step
         }
     }
 }
@@ -132,7 +122,7 @@ impl Kernel for Direct {
         // SAFETY: the lines hold every window of the band, and the task alone writes the band's
         // share of the panels.
         unsafe {
-            let scale = vectorized!(matrix.processor, |simd| self.quantize(
+            let step = vectorized!(matrix.processor, |simd| self.quantize(
                 simd,
                 input,
                 rows.clone(),
@@ -141,9 +131,9 @@ impl Kernel for Direct {
             for (index, row) in rows.enumerate() {
                 let operand = Operand {
                     first: lines.at(index * stride[0], 0),
-                    stride_bytes: size_of::<u16>() * self.input.shape.channels * stride[1],
+                    stride_bytes: size_of::<i16>() * self.input.shape.channels * stride[1],
                     count: cols,
-                    scales: Rows::repeating(&scale),
+                    scales: Rows::repeating(&step),
                     pieces: size[0],
                     piece_stride: lines.stride,
                 };

@@ -11,8 +11,8 @@ use super::format::Format;
 use super::layout::{Destination, LINE, OutputRows, Rows, padded_stride};
 use super::matrix::Matrix;
 use super::multiply::{Epilogue, Operand, Prefetch};
-use super::quantize::{quantize_rows, round_rows_to_bf16};
-use super::simd::{Processor, vectorized};
+use super::quantize::quantize_rows;
+use super::simd::Processor;
 use crate::error::Error;
 
 /// A packed filter, with its bias and activation.
@@ -48,43 +48,36 @@ impl Product {
     /// The floats of scratch memory that [`Self::operand`] needs for `count` rows.
     pub(super) fn scratch(&self, count: usize) -> usize {
         match self.matrix.format {
-            Format::Float => 0,
-            Format::Integer | Format::Bf16 => {
-                count * self.rounded_stride() + count.next_multiple_of(LINE)
-            }
+            Format::Float | Format::Bf16 => 0,
+            Format::Integer => count * self.integer_stride() + count.next_multiple_of(LINE),
         }
     }
 
-    fn rounded_stride(&self) -> usize {
+    fn integer_stride(&self) -> usize {
         padded_stride(self.matrix.depth / 2)
     }
 
-    /// Where `count` rounded rows, and the scales of integers, lie in `scratch`.
-    pub(super) fn rounded_rows(&self, scratch: *mut f32, count: usize) -> (Rows, Operand) {
-        let rows = Rows { first: scratch, stride: self.rounded_stride() };
+    /// Where `count` rows of integers and their scales lie in `scratch`.
+    pub(super) fn integer_rows(&self, scratch: *mut f32, count: usize) -> (Rows, Operand) {
+        let rows = Rows { first: scratch, stride: self.integer_stride() };
         let scales = Rows { first: rows.at(count, 0), stride: 1 };
         (rows, Operand { scales, ..Operand::new(rows, count) })
     }
 
-    /// `count` rows of floats as an operand, rounded to the format of the matrix.
+    /// `count` rows as an operand, rounded to integers if the matrix is of integers.
     ///
     /// # Safety
-    /// The rows are as deep as the matrix, and `scratch` has room for them.
+    /// The rows are as deep as the matrix, and `scratch` has room for them. They are of bf16 if
+    /// the matrix is, and otherwise of floats.
     pub(super) unsafe fn operand(&self, rows: Rows, count: usize, scratch: *mut f32) -> Operand {
-        let Matrix { processor, format, depth, .. } = self.matrix;
-        let (to, rounded) = self.rounded_rows(scratch, count);
-        let extent = [count, depth];
-        // SAFETY: passed on to the caller; a matrix is only in a format that its processor has.
-        unsafe {
-            match format {
-                Format::Float => return Operand::new(rows, count),
-                Format::Integer => quantize_rows(processor, rows, extent, to, rounded.scales.first),
-                Format::Bf16 => vectorized!(processor, |simd| {
-                    round_rows_to_bf16(simd, rows, extent, to.first.cast(), 2 * to.stride)
-                }),
-            }
+        if self.matrix.format != Format::Integer {
+            return Operand::new(rows, count);
         }
-        rounded
+        let (to, operand) = self.integer_rows(scratch, count);
+        let extent = [count, self.matrix.depth];
+        // SAFETY: passed on to the caller.
+        unsafe { quantize_rows(self.matrix.processor, rows, extent, to, operand.scales.first) };
+        operand
     }
 
     /// Computes the output channels of `panels` for each row of `operand`.

@@ -144,7 +144,7 @@ pub(super) unsafe fn quantize_densely<S: Vectors>(
     from: Rows,
     [count, depth]: [usize; 2],
     factor: f32,
-    to: *mut u16,
+    to: *mut i16,
 ) {
     let factor = simd.splat(factor);
     for row in 0..count {
@@ -156,32 +156,6 @@ pub(super) unsafe fn quantize_densely<S: Vectors>(
                 let rounded = round_both::<S>(x, x, factor);
                 let place = to.add(row * depth + start);
                 place.copy_from_nonoverlapping((&raw const rounded).cast(), S::LANES);
-            }
-        }
-    }
-}
-
-/// Rounds `count` rows of `depth` floats to rows of bf16, which start `stride` values apart.
-///
-/// # Safety
-/// The processor has bf16. The rows can be read and written up to the end of their last vector.
-#[inline(always)]
-pub(super) unsafe fn round_rows_to_bf16<S: Vectors>(
-    simd: S,
-    from: Rows,
-    [count, depth]: [usize; 2],
-    to: *mut u16,
-    stride: usize,
-) {
-    for row in 0..count {
-        for vector in 0..depth.div_ceil(S::LANES) {
-            let start = vector * S::LANES;
-            // SAFETY: passed on to the caller.
-            unsafe {
-                simd.store_bf16(
-                    to.add(row * stride + start).cast(),
-                    simd.load(from.at(row, start)),
-                );
             }
         }
     }

@@ -144,7 +144,7 @@ impl Builder<'_> {
             Method::Product => {
                 one(Convolution::new(processor, spec.format, &[filter], inputs[0], output)?)
             }
-            Method::Direct => one(Direct::new(processor, spec.format, &filter, inputs[0], output)?),
+            Method::Direct => one(Direct::new(processor, &filter, inputs[0], output)?),
             Method::Winograd(tile) => {
                 winograd(processor, spec.format, &filter, tile, pooled, inputs[0], output)?
             }

@@ -79,7 +79,7 @@ fn compose(first: &Layer, second: &Layer, target: Target) -> Option<Layer> {
         preceded_by: Some(Box::new(before.clone())),
         ..after.clone()
     };
-    filter.format = target.pointwise_format(&filter, second.shape);
+    filter.format = target.format(&filter, 1);
     let work = Work::Convolve { filter, method: Method::Product, pooled: false };
     Some(Layer { work, inputs: first.inputs.clone(), ..*second })
 }

@@ -85,7 +85,7 @@ pub(super) enum Method {
     Stem(Normalization),
     /// As a matrix product, after im2col unless the window is one pixel.
     Product,
-    /// From padded rows of 16-bit values, with no im2col.
+    /// From padded rows of integers, with no im2col.
     Direct,
     /// With this many outputs along a tile's side.
     Winograd(usize),

@@ -230,7 +230,7 @@ impl Lowering<'_> {
 
     /// Adds a 1×1 `filter` as a plain matrix product.
     fn multiply(&mut self, filter: FilterSpec, input: Tensor, shape: Shape) -> Tensor {
-        let filter = FilterSpec { format: self.target.pointwise_format(&filter, shape), ..filter };
+        let filter = FilterSpec { format: self.target.format(&filter, 1), ..filter };
         let work = Work::Convolve { filter, method: Method::Product, pooled: false };
         self.push(work, vec![input], shape)
     }

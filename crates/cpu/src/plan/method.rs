@@ -42,26 +42,6 @@ impl Target {
         if self.allows_integers(filter) && fits { Format::Integer } else { Format::Float }
     }
 
-    /// Whether bf16 is worth its coarser rounding in a `filter` that gives `output`. It needs no
-    /// scales, which saves some work on each value. Every such layer adds about as much noise, so
-    /// only those that gain the most get it: narrow ones with many pixels.
-    fn prefers_bf16(self, filter: &FilterSpec, output: Shape) -> bool {
-        const MOST_WEIGHTS_PER_TAP: usize = 128 * 128;
-        const LEAST_PIXELS: usize = 128 * 128;
-        self.bf16
-            && filter.balanced
-            && filter.inputs.is_multiple_of(2)
-            && filter.inputs <= MOST_WEIGHTS_PER_TAP / output.channels
-            && output.rows * output.cols >= LEAST_PIXELS
-    }
-
-    /// The format for a 1×1 `filter` that gives `output`.
-    pub(super) fn pointwise_format(self, filter: &FilterSpec, output: Shape) -> Format {
-        // Under a vector of outputs, rounding the inputs takes about as long as it saves.
-        let pays = output.channels >= LINE && self.prefers_bf16(filter, output);
-        if pays { Format::Bf16 } else { self.format(filter, 1) }
-    }
-
     /// The format for the 1×1 filter that ends an inverted bottleneck. Rounding to integers would
     /// take another pass over the result of `depthwise`. bf16 saves that pass, which is worth its
     /// coarser rounding only where that tensor is much the wider.
@@ -95,16 +75,11 @@ impl Target {
         pooled: bool,
     ) -> (Method, Format) {
         let Window { size, stride, dilation, .. } = filter.window;
-        if filter.window == Window::POINT {
-            return (Method::Product, self.pointwise_format(filter, output));
-        }
         let suits_winograd = size == [3, 3] && stride == [1, 1] && dilation == 1;
         // In a narrow layer, Winograd's transforms cost more than its products save.
         let is_narrow = filter.inputs * output.channels.next_multiple_of(LINE) <= 512;
         if self.suits_direct(filter, output) && (!suits_winograd || (is_narrow && !pooled)) {
-            let format =
-                if self.prefers_bf16(filter, output) { Format::Bf16 } else { Format::Integer };
-            return (Method::Direct, format);
+            return (Method::Direct, Format::Integer);
         }
         let plain_format = self.format(filter, filter.window.taps());
         let mut best = (Method::Product, plain_format);

@@ -93,22 +93,14 @@ fn bottlenecks_agree_over_many_bands_and_chunks() {
 
 #[test]
 fn bf16_is_used_and_agrees_wherever_it_is_fast() {
-    let depthwise = Conv { groups: 14, ..Conv::new(14, 3, 1) };
-    for (method, convs) in [
-        ("depthwise, bf16", &[Conv::new(14, 1, 1), depthwise, Conv::new(7, 1, 1)][..]),
-        ("direct, bf16", &[Conv::new(22, 2, 1)]),
-        ("product, bf16", &[Conv::new(22, 1, 1)]),
-    ] {
-        let mut net = Sketch::new(2, 131, 127);
-        let mut last = net.conv(Builder::INPUT, Conv::new(24, 1, 1), Activation::Relu).unwrap();
-        for &conv in convs {
-            last = net.conv(last, conv, Activation::Swish).unwrap();
-        }
-        let labels = check(&net.finish(&[last]), method);
-        let is_used =
-            |label: &String| label.starts_with(&format!("n{last} ")) && label.ends_with(method);
-        assert_eq!(labels.iter().any(is_used), has_fast_bf16(), "{method}");
-    }
+    let mut net = Sketch::new(2, 20, 20);
+    let stem = net.conv(Builder::INPUT, Conv::new(16, 1, 1), Activation::Relu).unwrap();
+    let wide = net.conv(stem, Conv::new(96, 1, 1), Activation::Relu).unwrap();
+    let depthwise = Conv { groups: 96, ..Conv::new(96, 3, 1) };
+    let filtered = net.conv(wide, depthwise, Activation::Relu6).unwrap();
+    let projected = net.conv(filtered, Conv::new(40, 1, 1), Activation::Relu).unwrap();
+    let labels = check(&net.finish(&[projected]), "an inverted bottleneck");
+    assert_eq!(labels.iter().any(|label| label.ends_with("bf16")), has_fast_bf16());
 }
 
 fn has_fast_bf16() -> bool {
