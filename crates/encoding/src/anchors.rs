@@ -18,7 +18,7 @@ const SPREAD: f32 = 1.25;
 
 /// The most that a box's side exceeds some fitted anchor's. It leaves room below squared coding's
 /// limit, near which gradients vanish.
-const MOST_RATIO: f32 = 0.875 * SQUARED_LIMIT;
+const MAX_RATIO: f32 = 0.875 * SQUARED_LIMIT;
 
 /// Anchors, and how well they suit a set of boxes. Both figures are 0 if there are no boxes.
 #[derive(Debug, Clone, PartialEq)]
@@ -92,8 +92,8 @@ pub fn fit_anchors(boxes: &[Size], count: usize, seed: u64) -> AnchorFit {
 /// Enlarges the anchor that has to grow least, if any has to, to bring `shape` within its range.
 fn cover(anchors: &mut [Size], shape: Size) {
     let grown = |anchor: Size| {
-        let width = anchor.width.max(shape.width / MOST_RATIO);
-        Size::new(width, anchor.height.max(shape.height / MOST_RATIO))
+        let width = anchor.width.max(shape.width / MAX_RATIO);
+        Size::new(width, anchor.height.max(shape.height / MAX_RATIO))
     };
     let growth = |anchor: Size| grown(anchor).area() / anchor.area();
     if let Some(anchor) = anchors.iter_mut().min_by(|a, b| growth(**a).total_cmp(&growth(**b))) {

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Layout, Level, Slot};
 
-/// Which anchors a truth trains. A cellwise head has no anchors, and ignores this.
+/// Which slots a truth trains. A cellwise head has no choice, and ignores this.
 ///
-/// Every rule includes the best anchor: the one of all levels whose shape has the highest IoU
+/// Every rule for anchors includes the best anchor: the one of all levels whose shape has the highest IoU
 /// with the truth, the first among equals. If several levels hold that shape, all train on it.
 /// An anchor that [cannot express](crate::BoxCoding::can_express) the truth trains on it only if
 /// none can.
@@ -33,6 +33,12 @@ pub enum Assignment {
         /// The largest factor between a truth's side and an anchor's, either way.
         max_ratio: f32,
     },
+    /// For anchor-free heads, the cells whose live predictions suit the truth best. See
+    /// [`TaskAligned`](crate::TaskAligned).
+    TaskAligned {
+        /// The most cells that learn one truth.
+        top_k: usize,
+    },
 }
 
 /// A slot that learns a truth.
@@ -51,6 +57,23 @@ pub struct Positive {
     pub location: [f32; 4],
     /// 2 − w·h, with w and h as fractions of the input, so that small boxes count more.
     pub weight: f32,
+}
+
+impl Positive {
+    /// The `slot` of level number `level`, learning truth number `truth` alone.
+    pub(crate) fn new(
+        levels: &[Level],
+        level: usize,
+        slot: Slot,
+        truths: &[Truth],
+        truth: usize,
+    ) -> Self {
+        let Level { head, grid } = &levels[level];
+        let Truth { class_id, rect } = truths[truth];
+        let location = head.encode(*grid, slot, rect);
+        let weight = 2.0 - (rect.area() / Size::from(grid.input).area()).min(1.0);
+        Self { level, slot, truth, classes: vec![class_id], location, weight }
+    }
 }
 
 /// A truth whose box no slot learns, because others took all that it could have had.
@@ -73,7 +96,8 @@ pub struct Targets {
 }
 
 /// Assigns one image's `truths`, in input pixels, to the slots of `levels`. A truth that is empty,
-/// is not finite or has a class that the heads lack is skipped, and so is an anchor-free level.
+/// is not finite or has a class that the heads lack is skipped. So is an anchor-free level, whose
+/// cells [`TaskAligned`](crate::TaskAligned) assigns.
 ///
 /// When truths want the same slot:
 ///
@@ -103,7 +127,6 @@ pub fn assign(levels: &[Level], truths: &[Truth], rule: Assignment) -> Targets {
 
     let positives = contests.iter().zip(winners).map(|(contest, winner)| {
         let Claim { level, slot, .. } = contest[0];
-        let Level { head, grid } = &levels[level];
         let Truth { class_id, rect } = truths[winner];
         let mut classes = vec![class_id];
         for claim in *contest {
@@ -113,14 +136,12 @@ pub fn assign(levels: &[Level], truths: &[Truth], rule: Assignment) -> Targets {
                 classes.push(rival.class_id);
             }
         }
-        let weight = 2.0 - (rect.area() / Size::from(grid.input).area()).min(1.0);
-        let location = head.encode(*grid, slot, rect);
-        Positive { level, slot, truth: winner, classes, location, weight }
+        Positive { classes, ..Positive::new(levels, level, slot, truths, winner) }
     });
     Targets { positives: positives.collect(), lost }
 }
 
-/// A truth's wish for a slot.
+/// A truth's claim to a slot.
 #[derive(Debug, Clone, Copy)]
 struct Claim {
     level: usize,
@@ -144,13 +165,15 @@ impl Claim {
 impl Assignment {
     /// YOLOv4's rule.
     pub const V4: Self = Self::AboveIou { threshold: 0.213 };
-    /// The rule that gridsight trains with by default.
+    /// The default for heads with anchors.
     pub const NEIGHBOURS: Self = Self::Neighbours { max_ratio: 3.0 };
+    /// The default for anchor-free heads.
+    pub const TASK_ALIGNED: Self = Self::TaskAligned { top_k: 10 };
 
     /// Whether `anchor` trains on `shape` even though it is not the best.
     fn admits(self, shape: Size, anchor: Size) -> bool {
         match self {
-            Self::BestAnchor => false,
+            Self::BestAnchor | Self::TaskAligned { .. } => false,
             Self::AboveIou { threshold } => shape.iou(anchor) > threshold,
             Self::Neighbours { max_ratio } => {
                 let near = |a: f32, b: f32| a.max(b) <= max_ratio * a.min(b);

@@ -40,7 +40,8 @@ impl Grid {
     /// The pixels of one cell.
     pub fn cell_rect(&self, row: usize, col: usize) -> Rect {
         let Size { width, height } = self.cell();
-        let (x, y) = (col as f32 * width, row as f32 * height);
+        let x = col as f32 * width;
+        let y = row as f32 * height;
         Rect::new(x, y, x + width, y + height)
     }
 

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod aligned;
 mod anchors;
 mod assign;
 mod coding;
@@ -13,6 +14,7 @@ mod level;
 mod predictions;
 mod rounding;
 
+pub use aligned::{AlignedCell, TaskAligned};
 pub use anchors::{AnchorFit, fit_anchors};
 pub use assign::{Assignment, Lost, Positive, Targets, assign};
 pub use coding::MAX_EXPONENT;

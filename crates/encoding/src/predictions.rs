@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use gridsight_geometry::{ImageSize, Rect, RelativeBox, Truth, best_iou};
+use gridsight_geometry::{ImageSize, Rect, Truth, best_iou};
 use ndarray::{Array3, ArrayView1, ArrayView3, Axis};
 
 use crate::coding::sigmoid;
@@ -120,6 +120,24 @@ impl<'a> Predictions<'a> {
         })
     }
 
+    /// A slot's objectness times its probability of one class; 0 for a class that the head lacks.
+    ///
+    /// # Panics
+    ///
+    /// If the slot lies outside the output.
+    #[inline]
+    pub fn score(&self, slot: Slot, class_id: usize) -> f32 {
+        let probability = match self.head.class_activation {
+            ClassActivation::Sigmoid => {
+                self.class_outputs(slot).get(class_id).map(|&it| sigmoid(it))
+            }
+            ClassActivation::Softmax | ClassActivation::Identity => {
+                self.class_probabilities(slot).nth(class_id)
+            }
+        };
+        self.objectness(slot) * probability.unwrap_or(0.0)
+    }
+
     #[inline]
     pub(crate) fn class_outputs(&self, slot: Slot) -> ArrayView1<'a, f32> {
         self.run(slot, Field::Class(0), self.head.classes)
@@ -155,25 +173,24 @@ impl<'a> Predictions<'a> {
     /// YOLOv1's responsible box for `truth`, with its IoU: of the boxes of the cell that holds
     /// the truth's centre, the one whose prediction has the highest IoU with it.
     ///
-    /// Among equals, as when none overlaps it, the one with the nearest centre and size wins, and
-    /// then the first. `None` only for a head with no slots.
+    /// Among equals, as when none overlaps it, the one with the least squared error in its
+    /// location wins, and then the first. `None` only for a head with no slots.
     pub fn responsible(&self, truth: Rect) -> Option<(Slot, f32)> {
         if self.grid.rows == 0 || self.grid.cols == 0 {
             return None;
         }
         let (row, col) = self.grid.cell_at(truth.center());
-        let input = self.grid.input;
-        let numbers = |rect: Rect| {
-            let relative = RelativeBox::from_rect(rect, input);
-            [relative.x, relative.y, relative.width, relative.height]
-        };
         let boxes = (0..self.head.boxes_per_cell()).map(|anchor| {
             let slot = Slot { anchor, row, col };
-            let rect = self.rect(slot);
-            let gaps = numbers(rect).into_iter().zip(numbers(truth));
-            (slot, rect.iou(truth), gaps.map(|(a, b)| (a - b).powi(2)).sum::<f32>().abs())
+            let goal = self.head.encode(self.grid, slot, truth);
+            let gaps = self.location(slot).into_iter().zip(goal);
+            let error: f32 = gaps.map(|(predicted, goal)| (predicted - goal).powi(2)).sum();
+            // `abs` clears the sign of a NaN, which then ranks last.
+            (slot, self.rect(slot).iou(truth), error.abs())
         });
-        let best = boxes.min_by(|a, b| b.1.total_cmp(&a.1).then(a.2.total_cmp(&b.2)));
+        let best = boxes.min_by(|(_, iou, error), (_, other_iou, other_error)| {
+            other_iou.total_cmp(iou).then(error.total_cmp(other_error))
+        });
         best.map(|(slot, iou, _)| (slot, iou))
     }
 }

@@ -11,8 +11,8 @@ const TRAINED_KEY: &str = "training.trained_on";
 const HELD_OUT_KEY: &str = "training.held_out";
 /// This many of the training pictures are enough to recognise any sizeable part of them.
 const TRAINED_SAMPLE: usize = 128;
-/// So many validation pictures were not held out by gridsight, and so have a split of their own.
-const MOST_HELD_OUT: usize = 10_000;
+/// A larger validation set is not listed, to keep the model's file small.
+const MAX_HELD_OUT: usize = 10_000;
 /// Fewer matches than this may be chance, where two datasets number their files alike.
 const CONVINCING_MATCHES: usize = 3;
 /// The hexadecimal digits of a [`Key`].
@@ -41,7 +41,7 @@ impl PictureRecord {
         let validation: BTreeSet<_> = validation.into_iter().map(key_of).collect();
         // A picture on both sides was not held out, and cannot tell the sides apart.
         let mut held_out = &validation - &train;
-        if held_out.len() > MOST_HELD_OUT {
+        if held_out.len() > MAX_HELD_OUT {
             held_out.clear();
         }
         let trained = train.difference(&validation).copied().take(TRAINED_SAMPLE).collect();

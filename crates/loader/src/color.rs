@@ -42,8 +42,9 @@ impl Recolor {
     /// Maps one pixel: a word whose low three bytes are red, green and blue.
     #[inline(always)]
     pub(crate) fn apply(&self, pixel: u32) -> u32 {
-        let (red, green, blue) = (pixel & 255, pixel >> 8 & 255, pixel >> 16 & 255);
-        let (red, green, blue) = (red as i32, green as i32, blue as i32);
+        let red = (pixel & 255) as i32;
+        let green = (pixel >> 8 & 255) as i32;
+        let blue = (pixel >> 16 & 255) as i32;
         let channel = |[r, g, b]: [i32; 3]| {
             ((r * red + g * green + b * blue + (1 << (BITS - 1))) >> BITS).clamp(0, 255) as u32
         };

@@ -32,7 +32,9 @@ impl Loader {
         let mut requests = requests.into_iter().fuse();
         std::iter::from_fn(move || {
             let room = AHEAD + 1 - stream.pending();
-            requests.by_ref().take(room).for_each(|request| stream.submit(request));
+            for request in requests.by_ref().take(room) {
+                stream.submit(request);
+            }
             stream.next()
         })
     }

@@ -37,7 +37,7 @@ impl Span {
 
     /// Where two fractions of the picture land, in rising order.
     fn land(&self, from: f32, to: f32) -> [f32; 2] {
-        let (from, to) = (self.origin + from * self.length, self.origin + to * self.length);
+        let [from, to] = [from, to].map(|fraction| self.origin + fraction * self.length);
         [from.min(to), from.max(to)]
     }
 

@@ -112,7 +112,8 @@ fn blend_pairs(pairs: &[Pair], weights: &[u32], pixels: &mut [u32]) {
         let right = left >> 24 | u32::from_le_bytes(words[1]) << 8;
         let blend = |mask: u32| (left & mask) * (256 - weight) + (right & mask) * weight;
         // Red and blue are far enough apart to share one multiplication.
-        let (red_blue, green) = (blend(0xFF_00FF) + 0x80_0080, blend(0xFF00) + 0x8000);
+        let red_blue = blend(0xFF_00FF) + 0x80_0080;
+        let green = blend(0xFF00) + 0x8000;
         *pixel = (red_blue & 0xFF00_FF00 | green & 0xFF_0000) >> 8;
     }
 }

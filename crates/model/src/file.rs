@@ -54,7 +54,8 @@ impl Spec {
 }
 
 impl Model {
-    /// Reads a model file, and checks it against its checksum. Its extras are skipped, so a checkpoint opens as a model.
+    /// Reads a model file, and checks it against its checksum. Its extras are skipped, so a
+    /// checkpoint opens as a model.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         tensor_file::open(path.as_ref(), |mut file| describe(&file)?.model(&mut file))
     }

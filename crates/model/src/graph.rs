@@ -249,6 +249,29 @@ impl Graph {
         layers.unwrap_or_else(|| vec![output.node])
     }
 
+    /// The last layers with weights on each way to an output, in running order.
+    pub fn prediction_layers(&self) -> Vec<NodeId> {
+        let mut is_reached = vec![false; self.nodes.len()];
+        for output in &self.outputs {
+            is_reached[output.node] = true;
+        }
+        let mut layers = Vec::new();
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            if !is_reached[id] {
+                continue;
+            }
+            if matches!(node.op, Op::Conv(_) | Op::Dense { .. } | Op::Local { .. }) {
+                layers.push(id);
+            } else {
+                for &from in &node.inputs {
+                    is_reached[from] = true;
+                }
+            }
+        }
+        layers.reverse();
+        layers
+    }
+
     /// For each node, whether it belongs to the backbone, which fine-tuning may freeze. Those
     /// are the nodes named `backbone.…`, or if there are none, all that lead to every output.
     pub fn backbone(&self) -> Vec<bool> {

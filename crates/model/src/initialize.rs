@@ -109,7 +109,9 @@ fn priors(Level { head, grid }: &Level) -> Vec<f32> {
             let size = 0.5 * (anchor + 1) as f32 / (head.boxes_per_cell() + 1) as f32;
             if sqrt { size.sqrt() } else { size }
         }
-        BoxCoding::Distances { .. } => 1.0,
+        BoxCoding::Distances { bins: 0 | 1 } => 2.0,
+        // Falling logits make a box a few cells wide. Equal ones would span `bins` cells.
+        BoxCoding::Distances { bins } => -0.4 * (index % bins) as f32,
     };
     let prior = |(slot, field): (Slot, Field)| match field {
         Field::Box(index) => box_output(slot.anchor, index),

@@ -21,6 +21,7 @@ mod shape;
 mod spec;
 mod tensor_file;
 mod transfer;
+mod unfold;
 mod validate;
 mod weights;
 
@@ -39,4 +40,5 @@ pub use rearrangement::Rearrangement;
 pub use shape::Shape;
 pub use spec::Spec;
 pub use transfer::{Transfer, transfer};
+pub use unfold::ChannelStatistics;
 pub use weights::Weights;

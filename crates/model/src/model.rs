@@ -132,8 +132,10 @@ fn fold(node: &Node, weights: &mut Weights) -> Option<(ArrayD<f32>, ArrayD<f32>)
     let mut take = |role| weights.remove(&node.name, role);
     let mut weight = take(Role::Weight)?;
     let Some(norm) = node.norm else { return Some((weight, take(Role::Bias)?)) };
-    let (scale, mut bias) = (take(Role::Scale)?, take(Role::Shift)?);
-    let (mean, variance) = (take(Role::Mean)?, take(Role::Variance)?);
+    let scale = take(Role::Scale)?;
+    let mut bias = take(Role::Shift)?;
+    let mean = take(Role::Mean)?;
+    let variance = take(Role::Variance)?;
     for (channel, mut filter) in weight.outer_iter_mut().enumerate() {
         let at = |tensor: &ArrayD<f32>| f64::from(tensor[channel]);
         let gain = at(&scale) / (at(&variance) + f64::from(norm.epsilon)).sqrt();

@@ -86,7 +86,8 @@ impl Model {
     ///
     /// It predicts the same boxes and objectness. Each class that it knows
     /// [by name](Spec::class_ids_of) keeps its weights, and a new class starts from the mean of
-    /// all the old ones. The result has no origin.
+    /// all the old ones. The result has no origin, and no [rounded
+    /// constants](gridsight_encoding::RoundedConstants), since training assumes the exact ones.
     pub fn reheaded(
         &self,
         classes: Vec<String>,
@@ -94,7 +95,8 @@ impl Model {
         anchors: Option<&[Size]>,
     ) -> Result<Self, Error> {
         let old_ids = self.spec().class_ids_of(&classes);
-        let spec = self.with_input(input)?.spec().reheaded(classes, input, anchors)?;
+        let mut spec = self.with_input(input)?.spec().reheaded(classes, input, anchors)?;
+        spec.graph = with_exact_constants(&spec.graph)?;
         let mut weights = self.weights().clone();
         if old_ids.iter().copied().eq((0..self.classes().len()).map(Some)) {
             return Self::new(spec, weights);
@@ -109,6 +111,16 @@ impl Model {
         }
         Self::new(spec, weights)
     }
+}
+
+fn with_exact_constants(graph: &Graph) -> Result<Graph, Error> {
+    let mut outputs = graph.outputs().to_vec();
+    for output in &mut outputs {
+        if let Layout::AnchorFree { rounded, .. } = &mut output.head.layout {
+            *rounded = None;
+        }
+    }
+    Graph::new(graph.nodes().into(), outputs)
 }
 
 /// The layer whose rows of weights give a head's class outputs.

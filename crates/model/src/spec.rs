@@ -24,7 +24,8 @@ pub struct Spec {
 impl Spec {
     /// Checks that the graph runs at the input size and has as many classes as are named.
     pub fn validate(&self) -> Result<(), Error> {
-        let (expected, found) = (self.graph.classes(), self.classes.len());
+        let expected = self.graph.classes();
+        let found = self.classes.len();
         if expected != found {
             return Err(Error::ClassCount { expected, found });
         }

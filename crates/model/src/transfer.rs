@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{Error, Model, Spec, Weights};
 
 /// The most layers that a sentence names one by one.
-const MOST_LISTED: usize = 6;
+const MAX_LISTED: usize = 6;
 
 /// What [`transfer`] did with each layer that has weights. Displayed as one sentence.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -53,7 +53,7 @@ impl fmt::Display for Transfer {
         {
             match &names[..] {
                 [] => {}
-                [first, .., last] if names.len() > MOST_LISTED => {
+                [first, .., last] if names.len() > MAX_LISTED => {
                     write!(f, "; {why}: {} layers from {first} to {last}", names.len())?;
                 }
                 _ => write!(f, "; {why}: {}", names.join(", "))?,

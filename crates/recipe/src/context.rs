@@ -1,6 +1,8 @@
 //! What a recipe's open choices depend on.
 
+use gridsight_geometry::ImageSize;
 use gridsight_loader::Source;
+use gridsight_model::Model;
 
 use crate::loss::LossSettings;
 
@@ -18,6 +20,8 @@ pub struct Context<'a> {
     pub ranks: usize,
     /// What the network knows before the run.
     pub first_weights: FirstWeights,
+    /// How many input pixels a second the network trains on here, if that has been measured.
+    pub pixels_per_second: Option<f64>,
 }
 
 /// What a network knows before a run.
@@ -29,23 +33,43 @@ pub enum FirstWeights {
     Backbone,
     /// How to detect, at its own input size and with its own anchors.
     Detector {
-        /// Whether any of its classes is one of the data's.
-        shares_classes: bool,
+        /// Whether it was made for much the same classes, so that the run should keep what it
+        /// knows. A COCO model that is to find two of its 80 classes was not.
+        knows_the_task: bool,
         /// The loss that it was trained with, if that is known.
         loss: Option<LossSettings>,
     },
 }
 
-impl<'a> Context<'a> {
-    /// One process on a CPU, from random weights and with no validation.
-    pub fn new(train: &'a dyn Source) -> Self {
-        let first_weights = FirstWeights::Random;
-        Self { train, validation_pictures: 0, on_gpu: false, ranks: 1, first_weights }
+impl FirstWeights {
+    /// Those of `model`, for data with these `classes`. It knows the task if more than a quarter
+    /// of its own classes are among them.
+    pub fn of_detector(model: &Model, classes: &[String]) -> Self {
+        let kept = model.spec().class_ids_of(classes).into_iter().flatten().count();
+        let knows_the_task = 4 * kept > model.classes().len();
+        Self::Detector { knows_the_task, loss: LossSettings::recorded_in(model) }
     }
 
-    /// Roughly how many pictures the default model trains on in `seconds`, at the usual input size
-    /// on two cores or a GPU.
-    pub(crate) fn pictures_in(&self, seconds: f64) -> f64 {
-        seconds * if self.on_gpu { 1000.0 } else { 100.0 }
+    pub(crate) fn know_the_task(self) -> bool {
+        matches!(self, Self::Detector { knows_the_task: true, .. })
+    }
+}
+
+impl<'a> Context<'a> {
+    /// One process on a CPU of unknown speed, from random weights and with no validation.
+    pub fn new(train: &'a dyn Source) -> Self {
+        Self {
+            train,
+            validation_pictures: 0,
+            on_gpu: false,
+            ranks: 1,
+            first_weights: FirstWeights::Random,
+            pixels_per_second: None,
+        }
+    }
+
+    /// How many pictures of the size `input` there is time for. `None` if either is unknown.
+    pub(crate) fn pictures_in(&self, seconds: Option<f64>, input: ImageSize) -> Option<f64> {
+        Some(seconds? * self.pixels_per_second? / input.pixels() as f64)
     }
 }

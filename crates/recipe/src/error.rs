@@ -11,8 +11,6 @@ pub enum Error {
     OutOfRange { key: &'static str, value: f64, low: f64, high: f64 },
     #[error("the training pictures have no usable box")]
     NoBoxes,
-    #[error("this model has anchor-free heads, which gridsight can run but not yet train")]
-    AnchorFree,
     #[error(transparent)]
     File(#[from] gridsight_files::Error),
     #[error(transparent)]

@@ -15,6 +15,24 @@ const LIKENESS: f64 = 0.5;
 const NO_UPSIDE_DOWN: &str = "`schedule.upside_down` no longer exists; to turn pictures upside \
                               down, set `augmentation.flip_vertical`";
 
+/// Some keys of a recipe's `[loss]`. The others depend on the model's head, which is known later.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct LossChanges(Table);
+
+impl LossChanges {
+    /// `loss` with these keys laid over it.
+    pub fn applied_to(&self, loss: LossSettings) -> LossSettings {
+        // Each change was checked as it was read.
+        self.try_on(loss).unwrap_or(loss)
+    }
+
+    fn try_on(&self, loss: LossSettings) -> Result<LossSettings, String> {
+        let mut table = Table::try_from(loss).map_err(|error| error.to_string())?;
+        lay_over(&mut table, self.0.clone());
+        table.try_into().map_err(|error| format!("loss: {}", one_line(error)))
+    }
+}
+
 impl Recipe {
     /// This recipe with the keys of the TOML file at `path` laid over it, as by
     /// [`Self::with_saved_toml`].
@@ -73,7 +91,13 @@ impl Recipe {
         }
         // TOML is Unicode, and a path need not be.
         recipe.weights = self.weights.as_ref().map(|path| path.to_string_lossy().as_ref().into());
-        toml::to_string(&recipe).expect("every value has a TOML form")
+        recipe.loss = recipe.loss.map(|loss| self.loss_changes.applied_to(loss));
+        let mut text = toml::to_string(&recipe).expect("every value has a TOML form");
+        if recipe.loss.is_none() && !self.loss_changes.0.is_empty() {
+            let changes = Table::from_iter([("loss".into(), self.loss_changes.0.clone().into())]);
+            text += &format!("\n{changes}");
+        }
+        text
     }
 
     /// Each dotted key that is set, with its value as TOML.
@@ -93,16 +117,32 @@ impl Recipe {
             })?,
         };
         let known = every_key();
-        if let Some(key) = keys(&changes).into_keys().find(|key| !known.contains(key)) {
-            return Err(format!("there is no key `{key}`{}", suggestion(&key, &known)));
+        let given = keys(&changes);
+        if let Some(key) = given.keys().find(|&key| !known.contains(key)) {
+            return Err(format!("there is no key `{key}`{}", suggestion(key, &known)));
         }
-        if changes.contains_key("loss") {
-            base.loss.get_or_insert(LossSettings::DEFAULT);
+        if given.contains_key("augmentation.flip_horizontal") {
+            base.keep_sides = Some(false);
         }
         let mut table = base.to_table();
         lay_over(&mut table, changes);
-        table.try_into().map_err(|error| error.to_string().trim().replace('\n', " "))
+
+        let loss = table.remove("loss");
+        let mut recipe: Self = table.try_into().map_err(one_line)?;
+        if let Some(loss) = loss {
+            let changes = LossChanges(loss.try_into().map_err(one_line)?);
+            changes.try_on(LossSettings::DEFAULT)?;
+            match changes.0.clone().try_into() {
+                Ok(whole) => recipe.loss = Some(whole),
+                Err(_) => recipe.loss_changes = changes,
+            }
+        }
+        Ok(recipe)
     }
+}
+
+fn one_line(error: toml::de::Error) -> String {
+    error.to_string().trim().replace('\n', " ")
 }
 
 /// Takes out the key that earlier versions wrote into every recipe. Returns whether it asked for flips.

@@ -26,12 +26,15 @@ mod recipe;
 #[cfg(feature = "plan")]
 mod schedule;
 #[cfg(feature = "plan")]
+mod sides;
+#[cfg(feature = "plan")]
 mod survey;
 
 #[cfg(feature = "plan")]
 pub use {
     context::{Context, FirstWeights},
     error::Error,
+    layering::LossChanges,
     network::Network,
     plan::Plan,
     recipe::Recipe,

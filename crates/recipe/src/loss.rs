@@ -29,7 +29,7 @@ pub enum Penalty {
     CrossEntropy,
 }
 
-/// A loss of four terms, each summed over a picture and averaged over the batch.
+/// A loss of up to four terms, each summed over a picture and averaged over the batch.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LossSettings {
@@ -39,7 +39,8 @@ pub struct LossSettings {
     pub favour_small_boxes: bool,
     /// Compares objectness.
     pub objectness: Penalty,
-    /// Whether a positive's objectness is trained toward its box's current IoU, rather than 1.
+    /// Whether a positive's objectness is trained toward its box's current IoU, rather than 1. In
+    /// an anchor-free head, its class is trained toward that IoU if its objectness is not.
     pub iou_as_objectness: bool,
     /// A negative whose predicted box has an IoU strictly above this with some truth adds nothing.
     /// 1 turns the rule off.
@@ -84,6 +85,16 @@ impl LossSettings {
         anchor_pull_images: 0,
         truth_balance: 1.0,
         assignment: Assignment::NEIGHBOURS,
+    };
+
+    /// The default for anchor-free heads.
+    pub const ANCHOR_FREE: Self = Self {
+        iou_as_objectness: false,
+        box_weight: 5.0,
+        scale_with_classes: false,
+        truth_balance: 0.0,
+        assignment: Assignment::TASK_ALIGNED,
+        ..Self::DEFAULT
     };
 
     /// The YOLOv1 paper's loss.
@@ -141,14 +152,15 @@ impl LossSettings {
         ..Self::V3
     };
 
-    /// The default for a model with `head`. No loss trains an anchor-free head yet.
+    /// The default for a model with `head`.
     pub fn for_head(head: &Head) -> Self {
         match (&head.layout, head.class_activation) {
             (Layout::Cellwise { .. }, _) => Self::V1,
             (Layout::Anchored { .. }, ClassActivation::Identity) => {
                 Self { classes: Penalty::Squared, ..Self::DEFAULT }
             }
-            (Layout::Anchored { .. } | Layout::AnchorFree { .. }, _) => Self::DEFAULT,
+            (Layout::Anchored { .. }, _) => Self::DEFAULT,
+            (Layout::AnchorFree { .. }, _) => Self::ANCHOR_FREE,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Choosing a network's input size and anchors.
 
-use gridsight_encoding::{AnchorFit, Layout, fit_anchors};
+use gridsight_encoding::{AnchorFit, fit_anchors};
 use gridsight_geometry::{ImageSize, ResizeMode};
 use gridsight_loader::Source;
 use gridsight_model::{Architecture, Spec};
@@ -8,7 +8,7 @@ use gridsight_model::{Architecture, Spec};
 use crate::context::{Context, FirstWeights};
 use crate::error::Error;
 use crate::recipe::Recipe;
-use crate::survey::{USUAL_SIDE, box_shapes, input_for_boxes};
+use crate::survey::{USUAL_SIDE, box_shapes, input_for, input_for_boxes};
 
 /// Under a time limit, the input shrinks until there is time for this many epochs.
 const ENOUGH_EPOCHS: f64 = 40.0;
@@ -27,21 +27,16 @@ pub struct Network {
 
 impl Recipe {
     /// `architecture` as this recipe trains it. Unless the recipe says otherwise, a trained
-    /// detector keeps its input size and anchors, and any other gets those that suit the data.
+    /// detector keeps its anchors, and one that knows the task its input size too. Any other gets
+    /// those that suit the data.
     pub fn choose_network(
         &self,
         architecture: &Architecture,
         context: &Context<'_>,
     ) -> Result<Network, Error> {
         let usual = architecture.usual_spec();
-        for output in usual.graph.outputs() {
-            match output.head.layout {
-                Layout::AnchorFree { .. } => return Err(Error::AnchorFree),
-                Layout::Anchored { .. } | Layout::Cellwise { .. } => {}
-            }
-        }
         let is_trained = matches!(context.first_weights, FirstWeights::Detector { .. });
-        let input = if is_trained || architecture.has_fixed_input() {
+        let input = if context.first_weights.know_the_task() || architecture.has_fixed_input() {
             self.size.unwrap_or(architecture.input())
         } else {
             self.choose_input(architecture.stride(), usual.resize, context)
@@ -56,21 +51,25 @@ impl Recipe {
         Ok(Network { spec, fitted: (anchor_count > 0).then_some(fit) })
     }
 
-    /// The recipe's `size`, or else one that suits the pictures, their boxes and the time limit,
-    /// in multiples of `stride`.
+    /// The recipe's `size`, or else one that suits the pictures, their boxes and what a time
+    /// limit allows at the measured speed, in multiples of `stride`.
     pub fn choose_input(
         &self,
         stride: u32,
         resize: ResizeMode,
         context: &Context<'_>,
     ) -> ImageSize {
+        if let Some(size) = self.size {
+            return size;
+        }
         // In a short run, more steps are worth more than more pixels.
-        let least_side = self.seconds.map_or(USUAL_SIDE, |seconds| {
-            let epochs = context.pictures_in(seconds) / context.train.len() as f64;
+        let usual = input_for(context.train, USUAL_SIDE, 1);
+        let least_side = context.pictures_in(self.seconds, usual).map_or(USUAL_SIDE, |pictures| {
+            let epochs = pictures / context.train.len() as f64;
             let side = f64::from(USUAL_SIDE) * (epochs / ENOUGH_EPOCHS).sqrt();
             (side as u32).clamp(MIN_SIDE, USUAL_SIDE)
         });
-        self.size.unwrap_or_else(|| input_for_boxes(context.train, stride, resize, least_side))
+        input_for_boxes(context.train, stride, resize, least_side)
     }
 
     /// Fits `count` anchors to the boxes of `train`, in the pixels of `input`. It is an error if

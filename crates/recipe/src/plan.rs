@@ -1,15 +1,18 @@
 //! A recipe with every choice made.
 
-use gridsight_loader::Source;
-use gridsight_model::Spec;
+use gridsight_geometry::ImageSize;
+use gridsight_loader::{Augmentation, Source};
+use gridsight_model::{Graph, Spec};
 
 use crate::context::{Context, FirstWeights};
 use crate::error::Error;
 use crate::freezing::Freezing;
+use crate::layering::LossChanges;
 use crate::loss::LossSettings;
 use crate::optimizer::Algorithm;
 use crate::recipe::Recipe;
 use crate::schedule::{Length, MosaicStart, Timetable};
+use crate::sides::names_a_side;
 
 /// The most that a rare class's objects outweigh the commonest's, lest a stray label rule a batch.
 const MAX_CLASS_WEIGHT: f64 = 8.0;
@@ -21,7 +24,9 @@ const VALIDATION_OVERHEAD: f64 = 1.0;
 const VALIDATION_SHARE: f64 = 0.04;
 /// A pretrained backbone is frozen down to this stride, which saves its costliest layers.
 const BACKBONE_FREEZE_STRIDE: u32 = 4;
-/// Fine-tuning's share of the usual rate is its number of updates over this, since a run must have
+/// The share of the usual rate at which a detector learns a new task.
+const TRANSFER_SHARE: f64 = 1.0 / 3.0;
+/// For one that knows the task, the share is its number of updates over this, since a run must have
 /// time to settle again from wherever its rate takes it.
 const UPDATES_TO_SETTLE: f64 = 3000.0;
 /// The least and the greatest such share.
@@ -39,6 +44,10 @@ pub struct Plan {
     pub batch: usize,
     /// The learning rate and all else that changes over the run.
     pub timetable: Timetable,
+    /// For each of the graph's nodes, a factor on that rate.
+    pub rate_factors: Vec<f64>,
+    /// How the pictures vary, at most.
+    pub augmentation: Augmentation,
     /// What does not learn.
     pub freezing: Freezing,
     /// What is minimised.
@@ -69,9 +78,18 @@ impl Plan {
             validation_cost / VALIDATION_SHARE / pictures.div_ceil(batch) as f64;
 
         let schedule = recipe.schedule;
-        let learning_rate = usual_rate(recipe, length, batch, context);
+        let learning_rate = usual_rate(recipe, length, batch, spec.input, context);
+        let (backbone_rate, head_rate) = match context.first_weights {
+            FirstWeights::Random | FirstWeights::Detector { knows_the_task: true, .. } => {
+                (1.0, 1.0)
+            }
+            FirstWeights::Backbone => (1.0, 1.0),
+            FirstWeights::Detector { knows_the_task: false, .. } => (1.0, 5.0),
+        };
         let timetable = Timetable {
             learning_rate: schedule.learning_rate.unwrap_or(learning_rate),
+            backbone_rate: schedule.backbone_rate.unwrap_or(backbone_rate),
+            head_rate: schedule.head_rate.unwrap_or(head_rate),
             warmup: schedule.warmup,
             final_rate: schedule.final_rate,
             average: schedule.average,
@@ -86,11 +104,13 @@ impl Plan {
         };
 
         let freeze_stride = recipe.freeze_stride.unwrap_or(match context.first_weights {
-            FirstWeights::Backbone => BACKBONE_FREEZE_STRIDE,
-            FirstWeights::Random | FirstWeights::Detector { .. } => 0,
+            FirstWeights::Backbone | FirstWeights::Detector { knows_the_task: false, .. } => {
+                BACKBONE_FREEZE_STRIDE
+            }
+            FirstWeights::Random | FirstWeights::Detector { knows_the_task: true, .. } => 0,
         });
         // A few batches' statistics would replace those that the weights were learned with.
-        let statistics = recipe.freeze_statistics.unwrap_or(knows_the_task(context));
+        let statistics = recipe.freeze_statistics.unwrap_or(context.first_weights.know_the_task());
         let freezing = Freezing { statistics, ..Freezing::to_stride(spec, freeze_stride)? };
 
         let earlier_loss = match context.first_weights {
@@ -100,7 +120,16 @@ impl Plan {
         let usual_loss = LossSettings::for_head(&spec.graph.outputs()[0].head);
         // YOLOv2's pull toward the anchors is for an untrained head.
         let earlier_loss = earlier_loss.map(|loss| LossSettings { anchor_pull_images: 0, ..loss });
-        let loss = recipe.loss.or(earlier_loss).unwrap_or(usual_loss);
+        let loss =
+            recipe.loss_changes.applied_to(recipe.loss.or(earlier_loss).unwrap_or(usual_loss));
+
+        let mut augmentation = recipe.augmentation;
+        let is_usual_flip = augmentation.flip_horizontal == Augmentation::default().flip_horizontal;
+        let has_sides = context.train.classes().iter().any(|class| names_a_side(class));
+        let keep_sides = recipe.keep_sides.unwrap_or(has_sides && is_usual_flip);
+        if keep_sides {
+            augmentation.flip_horizontal = 0.0;
+        }
 
         Ok(Self {
             recipe: Recipe {
@@ -110,12 +139,16 @@ impl Plan {
                 freeze_stride: Some(freeze_stride),
                 freeze_statistics: Some(statistics),
                 schedule: timetable.into(),
+                keep_sides: Some(keep_sides),
                 loss: Some(loss),
+                loss_changes: LossChanges::default(),
                 ..recipe.clone()
             },
             length,
             batch,
             timetable,
+            rate_factors: rate_factors(&spec.graph, &timetable),
+            augmentation,
             freezing,
             loss,
             class_weights: class_weights(&class_counts(context.train), recipe.class_balance),
@@ -124,9 +157,13 @@ impl Plan {
     }
 }
 
-/// Whether the first weights already detect some of the data's classes.
-fn knows_the_task(context: &Context<'_>) -> bool {
-    matches!(context.first_weights, FirstWeights::Detector { shares_classes: true, .. })
+fn rate_factors(graph: &Graph, timetable: &Timetable) -> Vec<f64> {
+    let factor = |in_backbone| if in_backbone { timetable.backbone_rate } else { 1.0 };
+    let mut factors: Vec<_> = graph.backbone().into_iter().map(factor).collect();
+    for node in graph.prediction_layers() {
+        factors[node] = timetable.head_rate;
+    }
+    factors
 }
 
 /// Ten times the pictures get about three times the steps.
@@ -141,21 +178,26 @@ fn usual_batch(context: &Context<'_>) -> usize {
     batch.next_multiple_of(context.ranks.max(1))
 }
 
-fn usual_rate(recipe: &Recipe, length: Length, batch: usize, context: &Context<'_>) -> f64 {
+fn usual_rate(
+    recipe: &Recipe,
+    length: Length,
+    batch: usize,
+    input: ImageSize,
+    context: &Context<'_>,
+) -> f64 {
     let pictures_per_update = (batch * recipe.accumulate) as f64;
     let rate = match recipe.optimizer.algorithm {
         Algorithm::AdamW => 0.003 * (pictures_per_update / 8.0).sqrt().min(1.5),
         Algorithm::Sgd => 0.001,
     };
-    if !knows_the_task(context) {
-        return rate;
+    match context.first_weights {
+        FirstWeights::Random | FirstWeights::Backbone => return rate,
+        FirstWeights::Detector { knows_the_task: false, .. } => return TRANSFER_SHARE * rate,
+        FirstWeights::Detector { knows_the_task: true, .. } => {}
     }
-    let in_epochs = |epochs: usize| epochs as f64 * context.train.len() as f64;
-    let pictures = match length {
-        Length::Epochs(epochs) => in_epochs(epochs),
-        Length::Seconds(seconds) => context.pictures_in(seconds),
-        Length::Either(epochs, seconds) => in_epochs(epochs).min(context.pictures_in(seconds)),
-    };
+    let by_epochs = length.epochs().map(|epochs| epochs as f64 * context.train.len() as f64);
+    let by_time = context.pictures_in(length.seconds(), input);
+    let pictures = by_epochs.into_iter().chain(by_time).reduce(f64::min).unwrap_or(0.0);
     let (least, greatest) = FINE_TUNING_SHARE;
     rate * (pictures / pictures_per_update / UPDATES_TO_SETTLE).clamp(least, greatest)
 }

@@ -2,17 +2,19 @@
 
 use gridsight_loader::Augmentation;
 
+use crate::layering::LossChanges;
 use crate::loss::LossSettings;
 use crate::optimizer::{Algorithm, OptimizerSettings};
 use crate::recipe::Recipe;
 use crate::schedule::Schedule;
 
-const MODEL: &str = "mobilenetv3-small";
+/// What the classic heads go on.
+const BACKBONE: &str = "mobilenetv3-small";
 
 impl Default for Recipe {
     fn default() -> Self {
         Self {
-            model: MODEL.into(),
+            model: Self::AUTO.into(),
             weights: None,
             pretrained: true,
             seed: 0,
@@ -25,8 +27,11 @@ impl Default for Recipe {
             freeze_stride: None,
             freeze_statistics: None,
             class_balance: 0.5,
+            keep_sides: None,
             schedule: Schedule {
                 learning_rate: None,
+                backbone_rate: None,
+                head_rate: None,
                 warmup: 0.05,
                 final_rate: 0.02,
                 average: 0.15,
@@ -48,6 +53,7 @@ impl Default for Recipe {
                 ..Augmentation::default()
             },
             loss: None,
+            loss_changes: LossChanges::default(),
         }
     }
 }
@@ -56,7 +62,7 @@ impl Recipe {
     /// The names that [`Self::preset`] knows.
     pub const PRESETS: [&str; 6] = ["default", "v1", "v1-hizhangp", "v2", "v3", "v4"];
 
-    /// The default recipe, or a classic one: that version's head on the default backbone, with
+    /// The default recipe, or a classic one: that version's head on MobileNetV3, with
     /// its loss and assignment, and with mosaic only for v4.
     pub fn preset(name: &str) -> Option<Self> {
         let (head, loss) = match name {
@@ -72,7 +78,7 @@ impl Recipe {
             mosaic: if head == "v4" { 0.5 } else { 0.0 },
             ..Augmentation::default()
         };
-        let model = format!("{MODEL}-{head}");
+        let model = format!("{BACKBONE}-{head}");
         Some(Self { model, loss: Some(loss), class_balance: 0.0, augmentation, ..Self::default() })
     }
 }

@@ -17,6 +17,10 @@ const QUIET_SHARE: f64 = 0.25;
 pub struct Schedule {
     /// The peak learning rate.
     pub learning_rate: Option<f64>,
+    /// A factor on it for the backbone.
+    pub backbone_rate: Option<f64>,
+    /// A factor on it for the last layers, which give the predictions.
+    pub head_rate: Option<f64>,
     /// The warm-up: the share in which the rate climbs from zero. It then falls along a cosine.
     pub warmup: f64,
     /// The last rate, as a share of the peak.
@@ -60,6 +64,8 @@ pub enum MosaicStart {
 #[allow(missing_docs, reason = "`Schedule` describes the fields")]
 pub struct Timetable {
     pub learning_rate: f64,
+    pub backbone_rate: f64,
+    pub head_rate: f64,
     pub warmup: f64,
     pub final_rate: f64,
     pub average: f64,
@@ -101,6 +107,8 @@ impl From<Timetable> for Schedule {
     fn from(timetable: Timetable) -> Self {
         Self {
             learning_rate: Some(timetable.learning_rate),
+            backbone_rate: Some(timetable.backbone_rate),
+            head_rate: Some(timetable.head_rate),
             warmup: timetable.warmup,
             final_rate: timetable.final_rate,
             average: timetable.average,

@@ -36,7 +36,7 @@ fn quantile(values: impl Iterator<Item = f32>, below: f32) -> Option<f32> {
 
 /// An input of the source's median shape, whose longer side is `side`. Both sides are rounded up
 /// to a multiple of `stride`. An empty source gives a square.
-fn input_for(source: &dyn Source, side: u32, stride: u32) -> ImageSize {
+pub(crate) fn input_for(source: &dyn Source, side: u32, stride: u32) -> ImageSize {
     let aspect = |size: ImageSize| size.width.max(1) as f32 / size.height.max(1) as f32;
     let aspects = (0..source.len()).map(|index| aspect(source.size(index)));
     let aspect = quantile(aspects, 0.5).unwrap_or(1.0);

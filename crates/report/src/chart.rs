@@ -63,7 +63,7 @@ impl Chart {
     ) -> Self {
         let lines = series.into_iter().map(|Series { name, points }| {
             let stride = points.len().div_ceil(MAX_POINTS).max(1);
-            let last = points.last().filter(|_| stride > 1);
+            let last = if stride > 1 { points.last() } else { None };
             let kept = points.iter().step_by(stride).chain(last);
             let place = |&(x, y): &(f64, f64)| {
                 (x_axis.fraction(x) * WIDTH, (1.0 - y_axis.fraction(y)) * HEIGHT)

@@ -130,7 +130,8 @@ impl DatasetPage {
         if let Some(&most) = self.boxes_by_image.iter().max() {
             let width = most / 30 + 1;
             let bins = self.boxes_by_image.iter().map(|count| (count / width) as f32);
-            let (counts, edge) = (tally(bins, most / width + 1), |bin| grouped(bin * width));
+            let counts = tally(bins, most / width + 1);
+            let edge = |bin| grouped(bin * width);
             charts.push(Chart::histogram("Images by box count", "boxes", &counts, edge));
         }
         charts

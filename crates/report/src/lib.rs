@@ -4,6 +4,7 @@ mod axis;
 mod chart;
 mod dataset;
 mod exhibit;
+mod explain;
 mod matrix;
 mod page;
 mod score;
@@ -12,5 +13,6 @@ mod training;
 
 pub use dataset::{DatasetPage, Problem, SplitCounts};
 pub use exhibit::{Exhibit, Mark, Thumbnail};
+pub use explain::Story;
 pub use score::{Mistakes, ScorePage};
 pub use training::{Comparison, Epoch, TrainingPage};

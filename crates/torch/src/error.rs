@@ -25,8 +25,6 @@ pub enum Error {
     Shape { what: &'static str, expected: Vec<i64>, actual: Vec<i64> },
     #[error("this loss does not fit the model's heads: {0}")]
     UnfitLoss(&'static str),
-    #[error("this model's head is anchor-free, which gridsight can run but not train")]
-    AnchorFree,
     #[error("a truth has class {class_id}, but the model has only {classes} classes")]
     UnknownClass { class_id: usize, classes: usize },
     #[error("the saved state has no tensor called {0}")]

@@ -57,6 +57,16 @@ impl Layers {
 
     /// The raw outputs for RGB bytes of shape `[batch, rows, cols, 3]`, on the layers' device.
     pub(crate) fn forward(&self, images: &Tensor, mode: Mode) -> Result<Vec<Tensor>> {
+        self.forward_through(images, mode, |_, value| Ok(value))
+    }
+
+    /// As [`Self::forward`], with each node's value passed through `hook` before it is used.
+    pub(crate) fn forward_through(
+        &self,
+        images: &Tensor,
+        mode: Mode,
+        mut hook: impl FnMut(NodeId, Tensor) -> Result<Tensor>,
+    ) -> Result<Vec<Tensor>> {
         let batch = images.size().first().map_or(0, |&batch| batch as usize);
         expect_shape(
             "a batch of images",
@@ -71,8 +81,10 @@ impl Layers {
             };
             let value =
                 (layer.function)(&inputs, mode).map_err(|error| error.in_layer(&layer.name))?;
-            values.push(value);
-            layer.last_reads.iter().for_each(|&id| values[id] = Tensor::new());
+            values.push(hook(values.len(), value)?);
+            for &id in &layer.last_reads {
+                values[id] = Tensor::new();
+            }
         }
         Ok(self.outputs.iter().map(|&id| values[id].shallow_clone()).collect())
     }

@@ -39,6 +39,8 @@ pub struct LearnerSettings {
     pub class_weights: Vec<f32>,
     /// How it is minimised.
     pub optimizer: OptimizerSettings,
+    /// For each of the graph's nodes, a factor on the learning rate. Where there is none, it is 1.
+    pub rate_factors: Vec<f64>,
 }
 
 /// A batch's loss terms, which the device may still be computing.
@@ -108,7 +110,7 @@ impl Learner {
         Ok(Self {
             loss,
             loss_scale: LossScale::new(compute)?,
-            optimizer: Optimizer::new(&network, settings.optimizer)?,
+            optimizer: Optimizer::new(&network, settings.optimizer, &settings.rate_factors)?,
             replay: Replay::new(compute, settings.autotune),
             contention,
             ema: copied(network.values())?,

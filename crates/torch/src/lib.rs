@@ -20,6 +20,7 @@ mod norm;
 mod optimizer;
 mod replay;
 mod transfer;
+mod unfold;
 
 pub use backend::TorchBackend;
 pub use bridge::keep_freed_memory;
@@ -36,3 +37,4 @@ pub use loss::{Loss, Targets, Terms};
 pub use network::{Network, Sections};
 /// The tch that this crate is built on. A program can hold only one.
 pub use tch;
+pub use unfold::restore_batch_norm;

@@ -30,7 +30,8 @@ impl LossScale {
     /// Counts a step. `overflowed` holds 1 if its gradient was not finite, and otherwise 0.
     pub(crate) fn update(&mut self, overflowed: &Tensor) -> Result<()> {
         if let Some(steps) = &self.steps_since_overflow {
-            let (growth, backoff) = (2.0, 0.5);
+            let growth = 2.0;
+            let backoff = 0.5;
             let _ = call!(
                 c"aten::_amp_update_scale_",
                 &self.factor,

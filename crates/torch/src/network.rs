@@ -154,6 +154,14 @@ impl Network {
         Sections { kernels: 0..kernels, biases: kernels..learned, statistics: learned..all }
     }
 
+    /// Each tensor that learns, in order, with its place in [`Self::values`] and any padding after it.
+    pub(crate) fn learned(&self) -> impl Iterator<Item = (&Parameter, Range<i64>)> {
+        let learned = self.places.iter().filter(|place| place.parameter.role.is_learned());
+        learned.map(|Place { parameter, start }| {
+            (parameter, *start..start + parameter.values().next_multiple_of(ALIGNMENT) as i64)
+        })
+    }
+
     /// The part of [`Self::values`] that holds batch norm's running statistics.
     pub(crate) fn statistics(&self) -> Result<Tensor> {
         let Range { start, end } = self.sections().statistics;

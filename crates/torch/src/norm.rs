@@ -29,11 +29,13 @@ impl Norm {
     ) -> Result<Tensor> {
         // A channel with a single value has no variance, as when one picture is pooled.
         let from_batch = from_batch && x.numel() as i64 > x.size()[1];
-        if !from_batch || !kernels::accept(x) {
+        if !kernels::accept(x) {
             return self.on_libtorch(x, activation, from_batch);
         }
-        let (y, BatchStatistics { mean, variance }) =
-            kernels::batch_norm(x, &self.scale, &self.shift, self.epsilon, activation)?;
+        if !from_batch {
+            return kernels::stored_norm(x, self, activation);
+        }
+        let (y, BatchStatistics { mean, variance }) = kernels::batch_norm(x, self, activation)?;
         move_toward(&self.mean, &mean)?;
         move_toward(&self.variance, &variance)?;
         Ok(y)

@@ -10,7 +10,9 @@ use ndarray::ArrayD;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::event::Listener;
 use crate::fingerprint::Fingerprint;
+use crate::folder::{BEST, CHECKPOINT, LAST, RECIPE, RESULTS, has_any};
 use crate::history;
 use crate::position::Position;
 
@@ -69,6 +71,40 @@ impl Checkpoint {
         let notes = [(NOTE.into(), serde_json::json!(header).to_string())].into();
         Ok(model.save_with_extras(path, &Extras { tensors, notes })?)
     }
+}
+
+/// The checkpoint in `folder` to carry on from, or `None` if a new run may start there.
+pub(crate) fn earlier_run(
+    folder: &Path,
+    resume: bool,
+    listener: &mut Listener,
+) -> Result<Option<Checkpoint>> {
+    let path = folder.join(CHECKPOINT);
+    if !path.exists() {
+        if resume && has_any(folder, &[BEST, LAST]) {
+            let reason = "it is missing, and starting anew would overwrite the models beside it";
+            return Err(Error::BadCheckpoint { path, reason: reason.into() });
+        }
+        if !resume && (has_any(folder, &RESULTS) || has_any(folder, &[RECIPE])) {
+            return Err(Error::EarlierRun(folder.into()));
+        }
+        return Ok(None);
+    }
+    if !resume && has_any(folder, &RESULTS) {
+        return Err(Error::EarlierRun(folder.into()));
+    }
+    let (checkpoint, warning) = Checkpoint::open(&path)?;
+    // A run that failed at its start has left nothing to lose.
+    if checkpoint.position.batches == 0 && !has_any(folder, &RESULTS) {
+        return Ok(None);
+    }
+    if !resume {
+        return Err(Error::EarlierRun(folder.into()));
+    }
+    if let Some(warning) = warning {
+        listener.warn(warning);
+    }
+    Ok(Some(checkpoint))
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ pub enum Error {
          --from-scratch (or `pretrained = false`), or give a copy of them with --weights FILE"
     )]
     Pretrained { repository: String, cause: Box<gridsight_fetch::Error> },
-    #[error("{} is not a safetensors file; Darknet's weights go with their cfg, as --model FILE.cfg --weights FILE", .0.display())]
+    #[error("{} is neither a safetensors nor an ONNX file; Darknet's weights go with their cfg, as --model FILE.cfg --weights FILE", .0.display())]
     WeightsWithoutCfg(PathBuf),
     #[error("{} has no .weights file beside it; name one with --weights, or pass --from-scratch", .0.display())]
     CfgWithoutWeights(PathBuf),
@@ -23,8 +23,6 @@ pub enum Error {
     OtherArchitecture { weights: PathBuf, model: String },
     #[error("the recipe gives `weights`, but `pretrained = false` asks for random ones")]
     UnwantedWeights,
-    #[error("{} is an ONNX file, which cannot be trained", .0.display())]
-    Onnx(PathBuf),
     #[error("the training and validation sets name different classes")]
     DifferentClasses,
     #[error("{} holds an earlier run; carry it on with --resume, or choose another --out", .0.display())]
@@ -69,6 +67,10 @@ pub enum Error {
     Model(#[from] gridsight_model::Error),
     #[error(transparent)]
     Darknet(#[from] gridsight_darknet::Error),
+    #[error(transparent)]
+    Onnx(#[from] gridsight_onnx::Error),
+    #[error(transparent)]
+    Fetch(#[from] gridsight_fetch::Error),
     #[error(transparent)]
     Loader(#[from] gridsight_loader::Error),
     #[error(transparent)]

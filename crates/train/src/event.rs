@@ -113,4 +113,6 @@ pub struct Summary {
     pub validated: usize,
     /// How many pictures this process could not read when it last tried them.
     pub unreadable: usize,
+    /// Whether it started from an ImageNet backbone because the default detector could not be had.
+    pub is_fallback: bool,
 }

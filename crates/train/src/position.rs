@@ -25,6 +25,8 @@ pub(crate) struct Position {
     pub(crate) validation_gap: usize,
     /// The best model's epoch and scores.
     pub(crate) best: Option<(usize, CocoScores)>,
+    /// Whether the run started from a backbone because the default detector could not be had.
+    pub(crate) is_fallback: bool,
     /// Set once there is nothing left to do.
     pub(crate) ending: Option<Ending>,
 }

@@ -7,23 +7,30 @@ use std::time::Duration;
 use gridsight_detect::Precision;
 use gridsight_evaluate::PictureRecord;
 use gridsight_loader::Source;
-use gridsight_model::Model;
-use gridsight_recipe::{Context, FirstWeights, Plan, Recipe};
+use gridsight_model::{Model, Spec};
+use gridsight_recipe::{Context, Plan, Recipe};
 use gridsight_torch::tch::Device;
-use gridsight_torch::{Compute, LearnerSettings};
-use ndarray::ArrayD;
+use gridsight_torch::{Compute, Group, LearnerSettings, restore_batch_norm};
+use ndarray::{Array4, ArrayD};
+use rayon::prelude::*;
 
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Result};
 use crate::event::Listener;
 use crate::fingerprint::Fingerprint;
-use crate::folder::{BEST, CHECKPOINT, LAST, RECIPE, RESULTS, has_any};
 use crate::position::Position;
-use crate::start::{Knowledge, Start};
+use crate::speed::StepTimer;
+use crate::start::{Start, lineage, without_folders};
 
 /// A run on a GPU repays cuDNN's autotuning if it has this many pictures and this many seconds.
 const LONG_RUN_PICTURES: usize = 1_000_000;
 const LONG_RUN_SECONDS: f64 = 600.0;
+/// The pictures that an imported model's batch norms are measured on.
+const NORM_PICTURES: usize = 32;
+/// The share of a time limit after which no more steps are started to measure the speed.
+const MEASURING_SHARE: f64 = 0.02;
+/// The key of a model's origin that holds the recipe that it was trained by, as TOML.
+const RECIPE_KEY: &str = "training.recipe";
 
 /// What the caller asks for.
 pub(crate) struct Job<'a> {
@@ -32,7 +39,7 @@ pub(crate) struct Job<'a> {
     pub(crate) validation: &'a dyn Source,
     pub(crate) device: Device,
     pub(crate) precision: Precision,
-    pub(crate) ranks: usize,
+    pub(crate) group: &'a Group,
 }
 
 /// What that comes to.
@@ -61,79 +68,106 @@ pub(crate) enum Beginning {
     Resumed,
 }
 
-/// The checkpoint in `folder` to carry on from, or `None` if a new run may start there.
-pub(crate) fn earlier_run(
-    folder: &Path,
-    resume: bool,
-    listener: &mut Listener,
-) -> Result<Option<Checkpoint>> {
-    let path = folder.join(CHECKPOINT);
-    if !path.exists() {
-        if resume && has_any(folder, &[BEST, LAST]) {
-            let reason = "it is missing, and starting anew would overwrite the models beside it";
-            return Err(Error::BadCheckpoint { path, reason: reason.into() });
-        }
-        if !resume && (has_any(folder, &RESULTS) || has_any(folder, &[RECIPE])) {
-            return Err(Error::EarlierRun(folder.into()));
-        }
-        return Ok(None);
-    }
-    if !resume && has_any(folder, &RESULTS) {
-        return Err(Error::EarlierRun(folder.into()));
-    }
-    let (checkpoint, warning) = Checkpoint::open(&path)?;
-    // A run that failed at its start has left nothing to lose.
-    if checkpoint.position.batches == 0 && !has_any(folder, &RESULTS) {
-        return Ok(None);
-    }
-    if !resume {
-        return Err(Error::EarlierRun(folder.into()));
-    }
-    if let Some(warning) = warning {
-        listener.warn(warning);
-    }
-    Ok(Some(checkpoint))
-}
-
 impl Job<'_> {
     pub(crate) fn start(&self, listener: &mut Listener) -> Result<Setup> {
+        let classes = self.train.classes();
         let compute = Compute::for_training(self.device, self.precision)?;
-        let start = Start::open(self.recipe, self.train.classes(), listener)?;
+        let mut start = Start::open(self.recipe, classes, listener)?;
         let mut context = self.context();
-        context.first_weights = start.first_weights(self.train.classes());
+        context.first_weights = start.first_weights(classes);
 
-        let network = self.recipe.choose_network(&start.architecture, &context)?;
+        let mut network = self.recipe.choose_network(&start.architecture, &context)?;
+        let input = network.spec.input;
+        if let Some(model) = start.imported_detector() {
+            *model = self.with_batch_norm(&model.with_input(input)?)?;
+        }
+        let mut model = start.model(&network, self.recipe.seed.into())?;
+        if let Some(limit) = self.recipe.seconds {
+            let plan = Plan::new(self.recipe, model.spec(), &context)?;
+            context.pixels_per_second = Some(self.measure_speed(&model, &plan, compute, limit)?);
+            network = self.recipe.choose_network(&start.architecture, &context)?;
+            model = start.model(&network, self.recipe.seed.into())?;
+        }
+
         if let Some(fit) = &network.fitted {
             let count = fit.anchors.len();
             listener
                 .note(format!("fitted {count} anchors, with a mean IoU of {:.2}", fit.mean_iou));
         }
-        let (model, description) = start.model(&network, self.recipe.seed.into())?;
-        listener.note(description);
-        if let Knowledge::Detector { model, .. } = &start.knowledge
-            && PictureRecord::of(model).is_some_and(|it| it.trained_on(files(self.validation)))
-        {
+        listener.note(start.describe(classes));
+        let record = start.detector().and_then(PictureRecord::of);
+        if record.is_some_and(|record| record.trained_on(files(self.validation))) {
             listener.warn(
                 "the first model was trained on some of these validation pictures, so this run's \
                  scores are too high; a validation split of their own avoids that",
             );
         }
+        let knows_a_class =
+            |model: &Model| model.spec().class_ids_of(classes).iter().any(Option::is_some);
 
-        let recipe = Recipe { fit_anchors: Some(network.fitted.is_some()), ..self.recipe.clone() };
+        let recipe = Recipe {
+            model: start.model_name.clone(),
+            fit_anchors: Some(network.fitted.is_some()),
+            ..self.recipe.clone()
+        };
+        let plan = Plan::new(&recipe, model.spec(), &context)?;
+        if recipe.keep_sides.is_none() && plan.augmentation != recipe.augmentation {
+            listener.note("a class's name has a side in it, so no picture is mirrored");
+        }
         Ok(Setup {
-            plan: Plan::new(&recipe, model.spec(), &context)?,
+            plan,
             model,
             compute,
             precision: self.precision,
             fingerprint: Fingerprint::new(compute.precision(), self.train, self.validation),
-            position: Position::default(),
+            position: Position { is_fallback: start.is_fallback, ..Position::default() },
             state: None,
-            beginning: match context.first_weights {
-                FirstWeights::Detector { shares_classes: true, .. } => Beginning::FineTuning,
-                _ => Beginning::Untrained,
+            beginning: match start.detector().is_some_and(knows_a_class) {
+                true => Beginning::FineTuning,
+                false => Beginning::Untrained,
             },
             downloading: start.downloading,
         })
+    }
+
+    /// `model` with the batch norms that its exporter folded away, measured on training pictures.
+    fn with_batch_norm(&self, model: &Model) -> Result<Model> {
+        let Spec { input, resize, .. } = *model.spec();
+        let count = NORM_PICTURES.min(self.train.len()).div_ceil(self.group.ranks());
+        let shape = (count, input.height as usize, input.width as usize, 3);
+        let mut images = Array4::from_elem(shape, resize.padding());
+        let pixels = images.as_slice_mut().expect("a new array is in standard layout");
+        let train = self.train;
+        let earlier = self.group.rank() * count;
+        let all = self.group.ranks() * count;
+        pixels.par_chunks_mut(input.pixels() * 3).enumerate().for_each(|(nth, pixels)| {
+            let first = (earlier + nth) * train.len() / all;
+            // The loader names any picture that cannot be read. Here the next one stands in for it.
+            for index in (first..train.len()).take(NORM_PICTURES) {
+                if train.fit(index, input, resize, pixels).is_ok() {
+                    break;
+                }
+            }
+        });
+        restore_batch_norm(model, images.view(), self.device, self.group)
+            .map_err(|error| Error::from(error).explained(count, input))
+    }
+
+    /// The pixels a second that all ranks together train on, from a small part of a time `limit`.
+    fn measure_speed(
+        &self,
+        model: &Model,
+        plan: &Plan,
+        compute: Compute,
+        limit: f64,
+    ) -> Result<f64> {
+        let mut settings = learner_settings(plan, compute, self);
+        settings.autotune = false;
+        let timer = StepTimer::with_settings(model.clone(), settings);
+        let patience = Duration::from_secs_f64(MEASURING_SHARE * limit);
+        let mut speed = [timer.estimate_images_per_second(patience)?];
+        self.group.sum_numbers(&mut speed)?;
+        Ok(speed[0] * model.input().pixels() as f64)
     }
 
     /// Takes whatever the job leaves open from `saved`. Anything else must be as it was.
@@ -170,47 +204,51 @@ impl Job<'_> {
         })
     }
 
-    /// What each saved model says of how it was trained.
-    pub(crate) fn origin(&self, plan: &Plan) -> BTreeMap<String, String> {
-        let pictures = PictureRecord::new(files(self.train), files(self.validation));
-        pictures.origin_entries().into_iter().chain([plan.loss.origin_entry()]).collect()
+    /// What each model that the run saves says of its training. `first` is the run's first model.
+    pub(crate) fn origin(&self, plan: &Plan, first: &Model) -> BTreeMap<String, String> {
+        let recipe = Recipe {
+            model: without_folders(&plan.recipe.model),
+            weights: plan.recipe.weights.as_deref().and_then(Path::file_name).map(Into::into),
+            ..plan.recipe.clone()
+        };
+        let mut origin = lineage(first);
+        origin
+            .extend(PictureRecord::new(files(self.train), files(self.validation)).origin_entries());
+        origin.extend([plan.loss.origin_entry(), (RECIPE_KEY.into(), recipe.to_toml())]);
+        origin
     }
 
     fn context(&self) -> Context<'_> {
         let mut context = Context::new(self.train);
         context.validation_pictures = self.validation.len();
         context.on_gpu = self.device.is_cuda();
-        context.ranks = self.ranks;
+        context.ranks = self.group.ranks();
         context
     }
 }
 
-impl Setup {
-    /// How each rank of `job` learns.
-    pub(crate) fn learner_settings(&self, job: &Job<'_>) -> LearnerSettings {
-        let plan = &self.plan;
-        let pictures = plan.length.epochs().map(|epochs| epochs.saturating_mul(job.train.len()));
-        let is_long = pictures.is_none_or(|pictures| pictures >= LONG_RUN_PICTURES)
-            && plan.length.seconds().is_none_or(|seconds| seconds >= LONG_RUN_SECONDS);
-        LearnerSettings {
-            compute: self.compute,
-            batch: plan.batch.div_ceil(job.ranks),
-            autotune: is_long,
-            freezing: plan.freezing,
-            loss: plan.loss,
-            class_weights: plan.class_weights.clone(),
-            optimizer: plan.recipe.optimizer,
-        }
+/// How each rank of `job` follows `plan`.
+pub(crate) fn learner_settings(plan: &Plan, compute: Compute, job: &Job<'_>) -> LearnerSettings {
+    let pictures = plan.length.epochs().map(|epochs| epochs.saturating_mul(job.train.len()));
+    let is_long = pictures.is_none_or(|pictures| pictures >= LONG_RUN_PICTURES)
+        && plan.length.seconds().is_none_or(|seconds| seconds >= LONG_RUN_SECONDS);
+    LearnerSettings {
+        compute,
+        batch: plan.batch.div_ceil(job.group.ranks()),
+        autotune: is_long,
+        freezing: plan.freezing,
+        loss: plan.loss,
+        class_weights: plan.class_weights.clone(),
+        optimizer: plan.recipe.optimizer,
+        rate_factors: plan.rate_factors.clone(),
     }
+}
 
+impl Setup {
     /// A sentence for the user.
     pub(crate) fn describe(&self, ranks: usize) -> String {
         let Plan { length, batch, .. } = self.plan;
-        let recipe = &self.plan.recipe;
-        let network = match &recipe.weights {
-            Some(weights) => format!("from {}", weights.display()),
-            None => recipe.model.clone(),
-        };
+        let network = &self.plan.recipe.model;
         let ranks = if ranks > 1 { format!(", over {ranks} ranks") } else { String::new() };
         format!(
             "training {network} at {} for {length}, in batches of {batch}, on {}{ranks}",

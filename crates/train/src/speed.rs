@@ -1,5 +1,6 @@
 //! Timing the training step by itself.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use gridsight_geometry::{ImageSize, Rect, Size, Truth};
@@ -8,7 +9,7 @@ use gridsight_recipe::{Freezing, LossSettings, Recipe};
 use gridsight_torch::{Compute, Group, Learner, LearnerSettings};
 use ndarray::Array4;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::start::architecture;
 
 /// Enough steps for a GPU to pick its kernels and record its graph.
@@ -16,17 +17,16 @@ const GPU_WARM_UP_STEPS: usize = 5;
 /// About as many as a COCO picture has.
 const OBJECTS: usize = 8;
 
-/// Times whole training steps: forward, loss, backward, update and EMA. They follow the default
-/// recipe with nothing frozen, on one batch that is already in memory.
+/// Times whole training steps: forward, loss, backward, update and EMA, on one batch that is
+/// already in memory.
 pub struct StepTimer {
     model: Model,
-    compute: Compute,
-    batch: usize,
+    settings: LearnerSettings,
 }
 
 impl StepTimer {
-    /// For the network that `model` names, as a recipe would, with random weights and its own
-    /// classes. `size` is by default its own too.
+    /// For a built-in network or a file's, with random weights and its own classes. It follows the
+    /// default recipe, with nothing frozen. `size` is by default the network's own.
     pub fn new(
         model: &str,
         size: Option<ImageSize>,
@@ -34,10 +34,25 @@ impl StepTimer {
         compute: Compute,
     ) -> Result<Self> {
         Recipe { batch: Some(batch), ..Recipe::default() }.validate()?;
-        let architecture = architecture(model)?;
+        let architecture = architecture(Path::new(model))?;
         let classes = architecture.usual_spec().classes.clone();
         let spec = architecture.spec(classes, size.unwrap_or(architecture.input()), None)?;
-        Ok(Self { model: Model::seeded(spec, 0)?, compute, batch })
+        let settings = LearnerSettings {
+            compute,
+            batch,
+            autotune: true,
+            freezing: Freezing::to_stride(&spec, 0)?,
+            loss: LossSettings::for_head(&spec.graph.outputs()[0].head),
+            class_weights: Vec::new(),
+            optimizer: Recipe::default().optimizer,
+            rate_factors: Vec::new(),
+        };
+        Ok(Self::with_settings(Model::seeded(spec, 0)?, settings))
+    }
+
+    /// For any model and settings.
+    pub fn with_settings(model: Model, settings: LearnerSettings) -> Self {
+        Self { model, settings }
     }
 
     /// The network's input size.
@@ -47,46 +62,48 @@ impl StepTimer {
 
     /// The pictures a second, over about `duration` and at least two steps.
     pub fn images_per_second(&self, duration: Duration) -> Result<f64> {
-        self.time(duration).map_err(|error| error.explained(self.batch, self.input()))
+        self.with_steps(|steps| {
+            steps.rate_over(self.warm_up_steps(), Duration::ZERO)?;
+            steps.rate_over(2, duration)
+        })
     }
 
-    fn time(&self, duration: Duration) -> Result<f64> {
-        let settings = LearnerSettings {
-            compute: self.compute,
-            batch: self.batch,
-            autotune: true,
-            freezing: Freezing::to_stride(self.model.spec(), 0)?,
-            loss: LossSettings::for_head(&self.model.graph().outputs()[0].head),
-            class_weights: Vec::new(),
-            optimizer: Recipe::default().optimizer,
-        };
-        let mut learner = Learner::new(&self.model, &settings)?;
-        let images = self.images()?;
-        let truths = vec![self.truths(); self.batch];
-
-        let mut rate_over = |least_steps: usize, duration: Duration| -> Result<f64> {
+    /// The same, from the fewest steps that tell. If the first takes longer than `patience`, the
+    /// network is too slow for a closer figure to matter.
+    pub(crate) fn estimate_images_per_second(&self, patience: Duration) -> Result<f64> {
+        self.with_steps(|steps| {
             let started = Instant::now();
-            let mut steps = 0;
-            while steps < least_steps || started.elapsed() < duration {
-                learner.forward_backward(images.view(), &truths, &[], 0)?;
-                learner.update(&Group::alone(), 1e-4, 0.99)?;
-                steps += 1;
+            let warming_up = steps.rate_over(self.warm_up_steps(), Duration::ZERO)?;
+            // A GPU's first steps say nothing of the later ones.
+            if started.elapsed() > patience && !self.settings.compute.device.is_cuda() {
+                return Ok(warming_up);
             }
-            learner.synchronize()?;
-            Ok((steps * self.batch) as f64 / started.elapsed().as_secs_f64())
+            steps.rate_over(2, Duration::ZERO)
+        })
+    }
+
+    fn warm_up_steps(&self) -> usize {
+        if self.settings.compute.device.is_cuda() { GPU_WARM_UP_STEPS } else { 1 }
+    }
+
+    fn with_steps(&self, time: impl FnOnce(&mut Steps) -> Result<f64>) -> Result<f64> {
+        let run = || {
+            time(&mut Steps {
+                learner: Learner::new(&self.model, &self.settings)?,
+                images: self.images()?,
+                truths: vec![self.truths(); self.settings.batch],
+            })
         };
-        let warm_up_steps = if self.compute.device.is_cuda() { GPU_WARM_UP_STEPS } else { 1 };
-        rate_over(warm_up_steps, Duration::ZERO)?;
-        rate_over(2, duration)
+        run().map_err(|error: Error| error.explained(self.settings.batch, self.input()))
     }
 
     /// A pattern with some detail everywhere.
     fn images(&self) -> Result<Array4<u8>> {
         let input = self.input();
-        let bytes = self.batch.saturating_mul(input.pixels() * 3);
+        let bytes = self.settings.batch.saturating_mul(input.pixels() * 3);
         let mut pixels = Vec::new();
         pixels.try_reserve_exact(bytes).map_err(|_| gridsight_loader::Error::OutOfMemory(bytes))?;
-        let shape = (self.batch, input.height as usize, input.width as usize, 3);
+        let shape = (self.settings.batch, input.height as usize, input.width as usize, 3);
         let pattern = |(n, y, x, channel)| (n * 31 + y * x / 7 + channel * 85_usize) as u8;
         pixels.extend(ndarray::indices(shape).into_iter().map(pattern));
         Ok(Array4::from_shape_vec(shape, pixels).expect("one byte for each index"))
@@ -102,5 +119,27 @@ impl StepTimer {
             Truth { class_id: index % self.model.classes().len(), rect: rect.clip(self.input()) }
         };
         (0..OBJECTS).map(truth).collect()
+    }
+}
+
+/// A learner, and the batch that it is given again and again.
+struct Steps {
+    learner: Learner,
+    images: Array4<u8>,
+    truths: Vec<Vec<Truth>>,
+}
+
+impl Steps {
+    /// Pictures a second, over at least `least_steps` and at least `duration`.
+    fn rate_over(&mut self, least_steps: usize, duration: Duration) -> Result<f64> {
+        let started = Instant::now();
+        let mut steps = 0;
+        while steps < least_steps || started.elapsed() < duration {
+            self.learner.forward_backward(self.images.view(), &self.truths, &[], 0)?;
+            self.learner.update(&Group::alone(), 1e-4, 0.99)?;
+            steps += 1;
+        }
+        self.learner.synchronize()?;
+        Ok((steps * self.truths.len()) as f64 / started.elapsed().as_secs_f64())
     }
 }

@@ -11,6 +11,7 @@ use gridsight_recipe::Recipe;
 use gridsight_torch::tch::Device;
 use gridsight_torch::{Group, Learner};
 
+use crate::checkpoint::earlier_run;
 use crate::clock::Clock;
 use crate::error::{Error, Result};
 use crate::event::{Event, Listener, Summary};
@@ -18,7 +19,7 @@ use crate::feed::Feed;
 use crate::folder::{Folder, RECIPE};
 use crate::page::Page;
 use crate::run::Run;
-use crate::setup::{Job, Setup, earlier_run};
+use crate::setup::{Job, Setup, learner_settings};
 use crate::validation::Validator;
 use crate::writer::Writer;
 
@@ -121,7 +122,7 @@ impl Trainer {
 
     fn job<'a>(&'a self, train: &'a dyn Source, validation: &'a dyn Source) -> Job<'a> {
         let Self { ref recipe, device, precision, .. } = *self;
-        Job { recipe, train, validation, device, precision, ranks: self.group.ranks() }
+        Job { recipe, train, validation, device, precision, group: &self.group }
     }
 
     /// Builds the parts of the training loop.
@@ -134,7 +135,8 @@ impl Trainer {
         listener: Listener<'a>,
     ) -> Result<Run<'a>> {
         let job = self.job(&*train, &*validation);
-        let mut learner = Learner::new(&setup.model, &setup.learner_settings(&job))?;
+        let mut learner =
+            Learner::new(&setup.model, &learner_settings(&setup.plan, setup.compute, &job))?;
         if let Some(state) = &setup.state {
             learner.restore(state)?;
         }
@@ -163,7 +165,7 @@ impl Trainer {
             precision,
             fingerprint: setup.fingerprint,
             loss_terms,
-            origin: job.origin(&plan),
+            origin: job.origin(&plan, &model),
             unsaved_best: None,
         });
         let started = self.started + setup.downloading;

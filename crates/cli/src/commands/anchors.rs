@@ -1,7 +1,6 @@
 //! `gridsight anchors`: anchors that suit a dataset's boxes.
 
 use std::io::Write;
-use std::time::Duration;
 
 use gridsight::ImageSize;
 use gridsight::encoding::AnchorFit;
@@ -9,7 +8,6 @@ use gridsight::geometry::{ResizeMode, Size};
 use gridsight::loader::Samples;
 use gridsight::recipe::{Context, Recipe};
 
-use super::train::duration;
 use crate::data_args::DataArgs;
 
 /// The coarsest stride of the built-in networks, which a chosen input is a multiple of.
@@ -23,12 +21,9 @@ pub(crate) struct Args {
     /// How many anchors, over all levels
     #[arg(long, value_name = "N", default_value_t = 9, value_parser = clap::value_parser!(u8).range(1..))]
     count: u8,
-    /// The network's input size [default: the one that train would choose]
+    /// The network's input size [default: the one that train would choose with no time limit]
     #[arg(long, value_name = "N|WxH")]
     size: Option<ImageSize>,
-    /// The time limit that train would have, which can shrink the input
-    #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with = "size")]
-    time: Option<Duration>,
     /// Stretch pictures to the input, as most Darknet cfgs do, instead of letterboxing them
     #[arg(long)]
     stretch: bool,
@@ -47,8 +42,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let boxes: usize = train.samples.iter().map(|sample| sample.truths().count()).sum();
     let source = Samples::new(dataset.classes, train.samples);
     let resize = if args.stretch { ResizeMode::Stretch } else { ResizeMode::Letterbox };
-    let seconds = args.time.map(|time| time.as_secs_f64());
-    let recipe = Recipe { size: args.size, seconds, seed: args.seed, ..Recipe::default() };
+    let recipe = Recipe { size: args.size, seed: args.seed, ..Recipe::default() };
     let input = recipe.choose_input(STRIDE, resize, &Context::new(&source));
     let fit = recipe.choose_anchors(args.count.into(), input, resize, &source)?;
 

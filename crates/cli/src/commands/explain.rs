@@ -1,31 +1,29 @@
 //! `gridsight explain`: why each box of one picture is or is not learnt.
 
 mod network;
-mod sheet;
-mod story;
-mod view;
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, bail, ensure};
 use gridsight::data::{Dataset, Sample};
-use gridsight::encoding::{Assignment, Explanation, Head, Level};
+use gridsight::encoding::{Assignment, Explanation, Layout, Level, Predictions};
 use gridsight::geometry::{Placement, Truth};
 use gridsight::image::{Input, Picture};
+use gridsight::model::Spec;
+use gridsight::report::Story;
 
 use crate::Usage;
 use crate::data_args::DataArgs;
 use crate::model_args::fraction;
-use crate::progress::note;
+use crate::progress::{note, printable};
 use network::NetworkArgs;
-use story::Story;
 
 /// How many truths get a close-up, unless some are asked for.
 const CLOSE_UPS: usize = 12;
 
-/// Draw which cell and anchor learn each box of a picture, and which boxes are lost
+/// Draw which cells and anchors learn each box of a picture, and which boxes are lost
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
@@ -36,12 +34,13 @@ pub(crate) struct Args {
     /// The .png or .jpg to write [default: explain-IMAGE.png, numbered if that exists]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Which slots learn a truth [default: the rule that the model's head was designed for]
+    /// Which anchors learn a truth [default: as the model was trained, or as train would]
     #[arg(long, value_name = "RULE")]
     assignment: Option<Rule>,
-    /// A trained model's predictions above this IoU with a truth are shown as ignored
-    #[arg(long, value_name = "IOU", default_value_t = 0.7, value_parser = fraction)]
-    ignore_iou: f32,
+    /// A trained model's predictions above this IoU with a truth are shown as ignored [default:
+    /// likewise]
+    #[arg(long, value_name = "IOU", value_parser = fraction)]
+    ignore_iou: Option<f32>,
     /// The truths to show close up [default: twelve, the lost ones first]
     #[arg(long, value_name = "N,...", value_delimiter = ',')]
     truth: Vec<usize>,
@@ -55,27 +54,16 @@ enum Rule {
     BestAnchor,
     /// Also all above a shape IoU of 0.213, as in the v4 recipe
     AboveIou,
-    /// Also all within a factor of 3, and in neighbouring cells, as in the default recipe
+    /// Also all within a factor of 3, and in neighbouring cells, as train does by default
     Neighbours,
 }
 
-impl Rule {
-    /// Each later rule came with a head whose centres reach further.
-    fn for_head(head: &Head) -> Self {
-        match head.coding.scale_xy() {
-            ..=1.0 => Self::BestAnchor,
-            ..2.0 => Self::AboveIou,
-            _ => Self::Neighbours,
-        }
-    }
-
-    fn assignment(self) -> (Assignment, &'static str) {
-        match self {
-            Self::BestAnchor => (Assignment::BestAnchor, "the best anchor learns"),
-            Self::AboveIou => (Assignment::V4, "anchors above IoU 0.213 learn"),
-            Self::Neighbours => {
-                (Assignment::NEIGHBOURS, "anchors within 3× learn, in neighbouring cells too")
-            }
+impl From<Rule> for Assignment {
+    fn from(rule: Rule) -> Self {
+        match rule {
+            Rule::BestAnchor => Self::BestAnchor,
+            Rule::AboveIou => Self::V4,
+            Rule::Neighbours => Self::NEIGHBOURS,
         }
     }
 }
@@ -85,45 +73,69 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let sample = find(&dataset, &args.image)?;
     let out = destination(args.out, &sample.path, &dataset)?;
     let network = args.network.open(&dataset)?;
-    let (input, resize) = (network.spec.input, network.spec.resize);
+    let Spec { input, resize, .. } = network.spec;
 
     let mut picture = Picture::filled(input, [0; 3]);
     Input::from(sample.path.as_path()).fit(input, resize, picture.bytes_mut())?;
     let placement = Placement::new(sample.size, input, resize);
-    let truths = sample.annotations.iter().filter_map(|label| label.truth(sample.size));
-    let truths: Vec<_> =
-        truths.map(|truth| Truth { rect: placement.to_input(truth.rect), ..truth }).collect();
+    let truths: Vec<_> = sample
+        .truths()
+        .map(|truth| Truth { rect: placement.to_input(truth.rect), ..truth })
+        .collect();
 
-    // Where a box goes does not depend on its class, so a model of any classes can be explained.
-    let mut levels: Vec<Level> = network.spec.graph.levels(input)?;
-    levels.iter_mut().for_each(|level| level.head.classes = dataset.classes.len());
-    let head = &levels[0].head;
-    let (assignment, rule) = args.assignment.unwrap_or(Rule::for_head(head)).assignment();
-    let rule = if head.anchors().is_empty() { "each cell learns its first truth" } else { rule };
-    let mut explanation = Explanation::new(&levels, &truths, assignment);
-    let observed = network.observe(&picture, &mut explanation, args.ignore_iou)?;
+    let levels = network.spec.graph.levels(input)?;
+    let raw = network.outputs(&picture)?;
+    let outputs = levels
+        .iter()
+        .zip(&raw)
+        .map(|(level, raw)| Predictions::new(&level.head, input, raw.view()));
+    let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
+    let assignment = args.assignment.map_or(network.loss.assignment, Assignment::from);
+    let ignore_iou = args.ignore_iou.unwrap_or(network.loss.ignore_iou);
+    let (explanation, rule) = explain(&levels, &outputs, &truths, assignment, ignore_iou)?;
 
     let chosen = close_ups(&explanation, args.truth)?;
     let title = format!("{} on {} at {input}: {rule}", file_name(&sample.path), network.name);
-    let story = Story { title, levels: &levels, classes: &dataset.classes, explanation, observed };
-    sheet::draw(&story, &picture, &chosen).save(&out)?;
+    let classes = dataset.classes.iter().map(|class| printable(class).to_string()).collect();
+    let story =
+        Story::new(printable(&title).to_string(), levels, classes, explanation, !raw.is_empty());
+    story.draw(&picture, &chosen).save(&out)?;
     note(format_args!("wrote {}", out.display()));
-    Ok(print(&story)?)
+    Ok(writeln!(crate::output::stdout(), "{story}")?)
 }
 
-fn print(story: &Story<'_>) -> io::Result<()> {
-    let mut out = io::stdout().lock();
-    writeln!(out, "{}", story.title)?;
-    for level in 0..story.levels.len() {
-        writeln!(out, "{}", story.level_title(level))?;
-    }
-    for index in 0..story.explanation.fates.len() {
-        writeln!(out, "\n{}", story.heading(index))?;
-        for (_, line) in story.details(index, 0..story.levels.len()) {
-            writeln!(out, "  {line}")?;
+/// What training would make of `truths`, and its rule in a few words.
+fn explain(
+    levels: &[Level],
+    outputs: &[Predictions<'_>],
+    truths: &[Truth],
+    assignment: Assignment,
+    ignore_iou: f32,
+) -> Result<(Explanation, String), Usage> {
+    let rule = match (&levels[0].head.layout, assignment) {
+        (Layout::AnchorFree { .. }, Assignment::TaskAligned { top_k }) => {
+            let explanation = Explanation::task_aligned(levels, outputs, truths, top_k);
+            return Ok((
+                explanation,
+                "the cells that already predict a truth best learn it".into(),
+            ));
         }
+        (Layout::AnchorFree { .. }, _)
+        | (Layout::Anchored { .. }, Assignment::TaskAligned { .. }) => {
+            return Err(Usage("--assignment is for a head with anchors".into()));
+        }
+        (Layout::Cellwise { .. }, _) => "each cell learns its first truth".into(),
+        (_, Assignment::BestAnchor) => "the best anchor learns".into(),
+        (_, Assignment::AboveIou { threshold }) => format!("anchors above IoU {threshold} learn"),
+        (_, Assignment::Neighbours { max_ratio }) => {
+            format!("anchors within {max_ratio}× learn, in neighbouring cells too")
+        }
+    };
+    let mut explanation = Explanation::new(levels, truths, assignment);
+    for (level, output) in outputs.iter().enumerate() {
+        explanation.observe(level, output, ignore_iou);
     }
-    writeln!(out, "\n{}", story.summary())
+    Ok((explanation, rule))
 }
 
 fn file_name(path: &Path) -> String {
@@ -197,7 +209,7 @@ fn close_ups(explanation: &Explanation, mut chosen: Vec<usize>) -> Result<Vec<us
     }
     if chosen.is_empty() {
         chosen.extend(0..count);
-        chosen.sort_by_key(|&index| explanation.fates[index].lost_to.is_none());
+        chosen.sort_by_key(|&index| !explanation.fates[index].is_lost());
         chosen.truncate(CLOSE_UPS);
     }
     chosen.sort_unstable();

@@ -65,7 +65,7 @@ fn anchors_are_the_boxes_at_the_input_size() {
 #[test]
 fn explain_names_the_lost_truth_and_keeps_earlier_pictures() {
     let folder = workspace();
-    let v3 = run(&folder, "explain data one --model nano-v3", 0);
+    let v3 = run(&folder, "explain data one --model nano-v3 --assignment best-anchor", 0);
     assert_says(
         &v3,
         &[
@@ -114,6 +114,29 @@ fn explain_shows_a_trained_models_predictions() {
         run(&folder, "explain data one --model v1.safetensors", 0).matches("responsible").count(),
         2
     );
+}
+
+#[test]
+fn explain_follows_the_loss_that_a_model_was_trained_with_and_names_boxes_that_are_too_large() {
+    let folder = workspace();
+    let nano = Architecture::named("nano").unwrap();
+    let anchors = [4.0, 5.0, 6.0].map(|side| Size::new(side, side));
+    let spec = nano.spec(vec!["thing".into()], ImageSize::new(128, 96), Some(&anchors)).unwrap();
+    let model = Model::seeded(spec, 0).unwrap();
+    let model = model.with_origin([gridsight::recipe::LossSettings::V4.origin_entry()].into());
+    model.save(folder.path().join("small.safetensors")).unwrap();
+    let said = run(&folder, "explain data one --model small.safetensors", 0);
+    assert_says(&said, &["above IoU 0.213", "lost: too large for every anchor"]);
+    assert!(!said.contains("lost: 0"), "{said}");
+}
+
+#[test]
+fn explain_shows_the_cells_that_an_anchor_free_head_learns_from() {
+    let folder = workspace();
+    let said = run(&folder, "explain data one --model nano-anchor-free", 0);
+    assert_says(&said, &["already predict a truth best", "learns it", "label: left"]);
+    let line = "explain data one --model nano-anchor-free --assignment neighbours";
+    assert_says(&run(&folder, line, 2), &["for a head with anchors"]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod anchor_free;
 mod assignment;
 mod decoding;
 mod explanation;
+mod task_aligned;
 mod yolov1;
 mod yolov3;
 

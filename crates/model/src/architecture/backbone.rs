@@ -15,6 +15,7 @@ pub(super) type Features = BTreeMap<usize, NodeId>;
 pub(super) enum Backbone {
     Nano,
     Mobilenetv3Small,
+    Mobilenetv4Small,
     Resnet18,
     Resnet50,
     Yolov1,
@@ -25,7 +26,7 @@ impl Backbone {
     pub(super) fn normalization(self) -> ([f32; 3], [f32; 3]) {
         match self {
             Self::Nano | Self::Yolov1 => ([0.0; 3], [1.0; 3]),
-            Self::Mobilenetv3Small | Self::Resnet18 | Self::Resnet50 => {
+            Self::Mobilenetv3Small | Self::Mobilenetv4Small | Self::Resnet18 | Self::Resnet50 => {
                 (Op::IMAGENET_MEAN, Op::IMAGENET_STD)
             }
         }
@@ -36,6 +37,7 @@ impl Backbone {
         match self {
             Self::Nano => stack.nano(),
             Self::Mobilenetv3Small => stack.mobilenet_v3_small(),
+            Self::Mobilenetv4Small => stack.mobilenet_v4_small(),
             Self::Resnet18 => stack.resnet([2, 2, 2, 2], false),
             Self::Resnet50 => stack.resnet([3, 4, 6, 3], true),
             Self::Yolov1 => stack.yolov1(),
@@ -88,7 +90,8 @@ impl Stack<'_> {
         self.end_block(2);
         for (stage, depth) in depths.into_iter().enumerate() {
             for index in 0..depth {
-                let (block, width) = (format!("layer{}.{index}", stage + 1), 64 << stage);
+                let block = format!("layer{}.{index}", stage + 1);
+                let width = 64 << stage;
                 let stride = if stage > 0 && index == 0 { 2 } else { 1 };
                 let convs = if has_bottlenecks {
                     vec![(width, 1, 1), (width, 3, stride), (4 * width, 1, 1)]
@@ -137,16 +140,13 @@ impl Stack<'_> {
             BLOCKS.into_iter().enumerate()
         {
             let name = |layer: &str| format!("blocks.{block}.{layer}");
-            let (input, activation) = (self.last, if index < 3 { Relu } else { HardSwish });
+            let input = self.last;
+            let activation = if index < 3 { Relu } else { HardSwish };
             let expands = inner != channels;
             if expands {
                 self.conv(&name("conv_pw"), Conv::new(inner, 1, 1), activation);
             }
-            self.conv(
-                &name("conv_dw"),
-                Conv { groups: inner, ..Conv::new(inner, size, stride) },
-                activation,
-            );
+            self.conv(&name("conv_dw"), depthwise(inner, size, stride), activation);
             if squeezed > 0 {
                 let whole = self.last;
                 self.op(&name("se.mean"), Op::GlobalMean, Linear);
@@ -164,6 +164,51 @@ impl Stack<'_> {
         }
         self.conv("blocks.5.0.conv", Conv::new(576, 1, 1), HardSwish);
         self.end_block(1);
+    }
+
+    /// Without its last 1×1 layer of 960 channels, which a neck would only narrow again.
+    fn mobilenet_v4_small(&mut self) {
+        // Name, the kernels of the first and the middle depthwise layer (0: none), stride, inner
+        // and output channels.
+        const BLOCKS: [(&str, usize, usize, usize, usize, usize); 12] = [
+            ("2.0", 5, 5, 2, 192, 96),
+            ("2.1", 0, 3, 1, 192, 96),
+            ("2.2", 0, 3, 1, 192, 96),
+            ("2.3", 0, 3, 1, 192, 96),
+            ("2.4", 0, 3, 1, 192, 96),
+            ("2.5", 3, 0, 1, 384, 96),
+            ("3.0", 3, 3, 2, 576, 128),
+            ("3.1", 5, 5, 1, 512, 128),
+            ("3.2", 0, 5, 1, 512, 128),
+            ("3.3", 0, 5, 1, 384, 128),
+            ("3.4", 0, 3, 1, 512, 128),
+            ("3.5", 0, 3, 1, 512, 128),
+        ];
+        self.conv("conv_stem", Conv::new(32, 3, 2), Relu);
+        self.end_block(2);
+        for (stage, inner, filters) in [(0, 32, 32), (1, 96, 64)] {
+            self.conv(&format!("blocks.{stage}.0.conv"), Conv::new(inner, 3, 2), Relu);
+            self.conv(&format!("blocks.{stage}.1.conv"), Conv::new(filters, 1, 1), Relu);
+            self.end_block(2);
+        }
+        let mut channels = 64;
+        for (block, first_size, middle_size, stride, inner, filters) in BLOCKS {
+            let name = |layer: &str| format!("blocks.{block}.{layer}.conv");
+            let input = self.last;
+            if first_size > 0 {
+                self.conv(&name("dw_start"), depthwise(channels, first_size, 1), Linear);
+            }
+            self.conv(&name("pw_exp"), Conv::new(inner, 1, 1), Relu);
+            if middle_size > 0 {
+                self.conv(&name("dw_mid"), depthwise(inner, middle_size, stride), Relu);
+            }
+            self.conv(&name("pw_proj"), Conv::new(filters, 1, 1), Linear);
+            if stride == 1 {
+                self.merge(&format!("blocks.{block}.sum"), Op::Add, [self.last, input], Linear);
+            }
+            channels = filters;
+            self.end_block(stride);
+        }
     }
 
     /// The paper's 24 convolutions, which have biases and no batch norm.
@@ -188,4 +233,8 @@ impl Stack<'_> {
             }
         }
     }
+}
+
+pub(super) fn depthwise(channels: usize, size: usize, stride: usize) -> Conv {
+    Conv { groups: channels, ..Conv::new(channels, size, stride) }
 }

@@ -1,5 +1,6 @@
 //! An architecture as a TOML file describes it.
 
+use gridsight_encoding::Layout;
 use gridsight_geometry::{ImageSize, Overlap, ResizeMode, Size};
 use serde::{Deserialize, Deserializer, de};
 
@@ -52,7 +53,7 @@ impl Design {
     }
 
     pub(super) fn spec(&self, classes: Vec<String>, input: ImageSize) -> Result<Spec, Error> {
-        let graph = self.graph(Task { classes: classes.len(), input })?;
+        let graph = with_head_strides(&self.graph(Task { classes: classes.len(), input })?)?;
         graph.check_stride(input)?;
         let anchors = self.anchors.clone().unwrap_or_else(|| spread_anchors(&graph));
         let spec = Spec { graph, classes, input, resize: self.resize, overlap: Overlap::Iou };
@@ -92,12 +93,26 @@ impl Design {
     }
 }
 
+/// Gives each anchor-free head the stride of the map that it reads.
+fn with_head_strides(graph: &Graph) -> Result<Graph, Error> {
+    let strides = graph.strides();
+    let mut outputs = graph.outputs().to_vec();
+    for output in &mut outputs {
+        if let Layout::AnchorFree { stride, .. } = &mut output.head.layout {
+            // A design's layers have the same stride along both axes.
+            *stride = strides[output.node][0];
+        }
+    }
+    Graph::new(graph.nodes().into(), outputs)
+}
+
 /// Anchors for when there is no data to fit them to: on each grid they span an octave from a
 /// few cells up, and are in turn square, tall and wide.
 fn spread_anchors(graph: &Graph) -> Vec<Size> {
     let strides = graph.strides();
     let of_output = |output: &crate::Output| {
-        let (count, [y, x]) = (output.head.anchors().len(), strides[output.node]);
+        let count = output.head.anchors().len();
+        let [y, x] = strides[output.node];
         (0..count).map(move |index| {
             let cells = 2.5 * (index as f32 / count as f32).exp2();
             let stretch = [1.0, 0.75, 1.0 / 0.75][index % 3];

@@ -1,6 +1,6 @@
 //! The last layers, whose width follows from the number of classes.
 
-use gridsight_encoding::{BoxCoding, ClassActivation, Head};
+use gridsight_encoding::{BoxCoding, ClassActivation, Head, Layout};
 use gridsight_geometry::{ImageSize, Size};
 use serde::Deserialize;
 
@@ -18,6 +18,7 @@ pub(super) struct Task {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(super) enum HeadDesign {
     Anchored(Anchored),
+    AnchorFree(AnchorFree),
     Cellwise(Cellwise),
 }
 
@@ -38,6 +39,7 @@ impl HeadDesign {
     ) -> Result<NodeId, Error> {
         match self {
             Self::Anchored(head) => head.build(net, name, node, task),
+            Self::AnchorFree(head) => head.build(net, name, node, task),
             Self::Cellwise(head) => head.build(net, name, node, task),
         }
     }
@@ -96,6 +98,43 @@ impl Anchored {
     }
 }
 
+/// A 1×1 convolution that predicts one box for each cell, as distances to its four edges.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct AnchorFree {
+    /// Outputs for each distance.
+    bins: usize,
+    objectness: bool,
+}
+
+impl Default for AnchorFree {
+    fn default() -> Self {
+        Self { bins: 16, objectness: true }
+    }
+}
+
+impl AnchorFree {
+    pub(super) fn build(
+        &self,
+        net: &mut Builder,
+        name: &str,
+        node: NodeId,
+        task: Task,
+    ) -> Result<NodeId, Error> {
+        // The real stride is set once the graph is whole.
+        let layout = Layout::AnchorFree {
+            stride: 1,
+            objectness: self.objectness,
+            one_to_one: false,
+            rounded: None,
+        };
+        let head = Head { layout, ..Head::distances(1, self.bins, task.classes) };
+        let node = net.op(name, Op::Conv(Conv::new(head.channels(), 1, 1)), &[node]);
+        net.output(node, head);
+        Ok(node)
+    }
+}
+
 /// YOLOv1's vector of cells.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -135,7 +174,8 @@ impl Cellwise {
         mut node: NodeId,
         task: Task,
     ) -> Result<NodeId, Error> {
-        let (classes, side) = (task.classes, self.side(net, name, node, task.input)?);
+        let classes = task.classes;
+        let side = self.side(net, name, node, task.input)?;
         let layer = |outputs| match self.shared {
             true => Op::Conv(Conv::new(outputs, 1, 1)),
             false => Op::Dense { outputs },
@@ -197,8 +237,8 @@ impl Cellwise {
         }
         let mut shapes = vec![Shape::of_input(input)?];
         for layer in &net.nodes()[1..=node] {
-            shapes
-                .push(layer.shape(&Vec::from_iter(layer.inputs.iter().map(|&from| shapes[from])))?);
+            let inputs: Vec<_> = layer.inputs.iter().map(|&from| shapes[from]).collect();
+            shapes.push(layer.shape(&inputs)?);
         }
         let Shape { rows, cols, .. } = shapes[node];
         let side = self.side.unwrap_or(rows);

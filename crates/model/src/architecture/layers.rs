@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 
 use super::backbone::Features;
-use super::head::{Anchored, Cellwise, Task};
+use super::head::{AnchorFree, Anchored, Cellwise, Task};
 use crate::error::within;
 use crate::{
     Activation, Builder, Conv, Error, Node, NodeId, Norm, Op, Pool, Rearrangement, limits,
@@ -72,6 +72,7 @@ enum Kind {
         probability: f32,
     },
     AnchoredHead(Anchored),
+    AnchorFreeHead(AnchorFree),
     CellwiseHead(Cellwise),
 }
 
@@ -96,7 +97,8 @@ impl Layer {
         let (op, is_normed) = match self.kind {
             Kind::Conv { filters, size, stride, groups, dilation, norm } => {
                 let conv = Conv::new(filters, size.unwrap_or(3), stride.unwrap_or(1));
-                let (groups, dilation) = (groups.unwrap_or(1), dilation.unwrap_or(1));
+                let groups = groups.unwrap_or(1);
+                let dilation = dilation.unwrap_or(1);
                 let padding = conv.padding.saturating_mul(dilation);
                 (Op::Conv(Conv { groups, dilation, padding, ..conv }), norm.or(Some(true)))
             }
@@ -116,6 +118,7 @@ impl Layer {
             Kind::Multiply {} => (Op::Multiply, None),
             Kind::Dropout { probability } => (Op::Dropout { probability }, None),
             Kind::AnchoredHead(ref head) => return head.build(net, name, head_input()?, task),
+            Kind::AnchorFreeHead(ref head) => return head.build(net, name, head_input()?, task),
             Kind::CellwiseHead(ref head) => return head.build(net, name, head_input()?, task),
         };
         let usual = if is_normed.is_some() { Activation::Leaky } else { Activation::Linear };
@@ -151,7 +154,7 @@ pub(super) fn build(
         let node = layer.build(net, &name, inputs, task)?;
         // Nothing is built on predictions: what follows a head goes on from the head's own input.
         last = match layer.kind {
-            Kind::AnchoredHead(_) => net.nodes()[node].inputs[0],
+            Kind::AnchoredHead(_) | Kind::AnchorFreeHead(_) => net.nodes()[node].inputs[0],
             _ => node,
         };
         known.insert(name, node);

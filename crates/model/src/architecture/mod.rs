@@ -23,10 +23,11 @@ macro_rules! presets {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../presets/", $name, ".toml")))),*] };
 }
 
-/// Each small backbone with its default neck and head.
-const DEFAULTS: [(&str, &str); 4] = presets!["nano", "mobilenetv3-small", "resnet18", "resnet50"];
-/// The necks and heads that go on any of those backbones, as `BACKBONE-v3` and so on.
-const CLASSIC: [(&str, &str); 4] = presets!["v1", "v2", "v3", "v4"];
+/// Each small backbone with a neck and one anchor to a cell.
+const DEFAULTS: [(&str, &str); 5] =
+    presets!["nano", "mobilenetv3-small", "mobilenetv4-small", "resnet18", "resnet50"];
+/// The other necks and heads that go on any of those backbones, as `BACKBONE-v3` and so on.
+const HEADS: [(&str, &str); 5] = presets!["anchor-free", "v1", "v2", "v3", "v4"];
 const PAPER: [(&str, &str); 2] = presets!["yolov1", "yolov1-hizhangp"];
 
 /// A built-in network, or one described in TOML, from which a [`Spec`] is made for any classes.
@@ -64,13 +65,14 @@ impl From<Spec> for Architecture {
 impl Architecture {
     /// Every name that [`Self::named`] knows.
     pub fn names() -> Vec<String> {
-        let variants = |(backbone, _): (&'static str, _)| {
-            [backbone.into()]
-                .into_iter()
-                .chain(CLASSIC.map(|(head, _)| format!("{backbone}-{head}")))
-        };
-        let whole = PAPER.iter().map(|(name, _)| *name).chain(official::ALL.iter().map(|o| o.name));
-        DEFAULTS.into_iter().flat_map(variants).chain(whole.map(String::from)).collect()
+        let mut names = Vec::new();
+        for (backbone, _) in DEFAULTS {
+            names.push(backbone.into());
+            names.extend(HEADS.map(|(head, _)| format!("{backbone}-{head}")));
+        }
+        names.extend(PAPER.map(|(name, _)| name.into()));
+        names.extend(official::ALL.iter().map(|official| official.name.into()));
+        names
     }
 
     /// A built-in architecture.
@@ -85,11 +87,14 @@ impl Architecture {
         if let Some(text) = find(&DEFAULTS, name).or_else(|| find(&PAPER, name)) {
             return Self::parse(text);
         }
-        let parts = name.rsplit_once('-').unwrap_or_default();
-        let (Some(base), Some(head)) = (find(&DEFAULTS, parts.0), find(&CLASSIC, parts.1)) else {
-            return Err(Error::UnknownArchitecture(name.into()));
-        };
-        Self::designed(Design { backbone: Design::parse(base)?.backbone, ..Design::parse(head)? })
+        for (backbone, base) in DEFAULTS {
+            let head = name.strip_prefix(backbone).and_then(|rest| rest.strip_prefix('-'));
+            if let Some(text) = head.and_then(|head| find(&HEADS, head)) {
+                let backbone = Design::parse(base)?.backbone;
+                return Self::designed(Design { backbone, ..Design::parse(text)? });
+            }
+        }
+        Err(Error::UnknownArchitecture(name.into()))
     }
 
     /// The architecture that a user means by `name_or_file`: a built-in one or a `.toml` file.
@@ -166,7 +171,7 @@ impl Architecture {
         self.usual.graph.stride()
     }
 
-    /// How many anchors to fit to the data: 0 for a YOLOv1 head, or if the file lists its own.
+    /// How many anchors to fit to the data: 0 for a head with none, or if the file lists its own.
     pub fn anchor_count(&self) -> usize {
         match &self.source {
             Source::Design(design) if design.anchors.is_some() => 0,

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::backbone::Features;
+use super::backbone::{Features, depthwise};
 use crate::error::within;
 use crate::{Activation, Builder, Conv, Error, NodeId, Op, Pool, Rearrangement, limits};
 
@@ -66,9 +66,8 @@ impl Neck {
     /// Adds the neck, and gives the node for each of its `strides`.
     pub(super) fn build(&self, net: &mut Builder, features: &Features) -> Result<Features, Error> {
         within("the neck's depth", self.depth, limits::BRANCHES)?;
-        let finest = self.strides.iter().min().copied();
-        let Some(finest) = finest.filter(|_| self.strides.iter().all(|s| features.contains_key(s)))
-        else {
+        let are_known = self.strides.iter().all(|stride| features.contains_key(stride));
+        let (Some(&finest), true) = (self.strides.iter().min(), are_known) else {
             let known: Vec<_> = features.keys().collect();
             return Err(Error::Architecture(format!(
                 "the neck's strides must be some of {known:?}"
@@ -83,7 +82,8 @@ impl Neck {
         let top = levels.len() - 1;
         levels[top].node = self.top(net, levels[top], features);
         for index in (0..top).rev() {
-            let (Level { stride, width, node }, coarser) = (levels[index], levels[index + 1]);
+            let Level { stride, width, node } = levels[index];
+            let coarser = levels[index + 1];
             let name = format!("neck.down{stride}");
             let mut above = coarser.node;
             if coarser.width != width {
@@ -94,15 +94,22 @@ impl Neck {
             levels[index].node = self.merged(net, &name, [lateral, above], width);
         }
         levels.retain(|level| self.strides.iter().any(|&stride| stride >= level.stride));
-        for index in (1..levels.len()).filter(|_| self.bottom_up) {
-            let Level { stride, width, node } = levels[index];
-            let (name, halving) = (format!("neck.up{stride}"), Conv::new(width, 3, 2));
-            let below =
-                net.conv(format!("{name}.halve"), levels[index - 1].node, halving, self.activation);
-            levels[index].node = self.merged(net, &name, [below, node], width);
+        if self.bottom_up {
+            self.add_bottom_up_path(net, &mut levels);
         }
         levels.retain(|level| self.strides.contains(&level.stride));
         Ok(levels.into_iter().map(|level| (level.stride, level.node)).collect())
+    }
+
+    fn add_bottom_up_path(&self, net: &mut Builder, levels: &mut [Level]) {
+        for index in 1..levels.len() {
+            let Level { stride, width, node } = levels[index];
+            let name = format!("neck.up{stride}");
+            let finer = levels[index - 1].node;
+            let below =
+                net.conv(format!("{name}.halve"), finer, Conv::new(width, 3, 2), self.activation);
+            levels[index].node = self.merged(net, &name, [below, node], width);
+        }
     }
 
     /// The coarsest level, where the top-down path starts.
@@ -115,14 +122,15 @@ impl Neck {
         let name = format!("neck.down{stride}");
         let mut node = self.pointwise(net, format!("{name}.lateral"), node, width);
         let mut joined = vec![node];
-        for size in [5, 9, 13].into_iter().filter(|_| self.spp) {
-            joined.push(net.op(
-                format!("{name}.pool{size}"),
-                Op::MaxPool(Pool::new(size, 1)),
-                &[node],
-            ));
+        if self.spp {
+            for size in [5, 9, 13] {
+                let pool = Op::MaxPool(Pool::new(size, 1));
+                joined.push(net.op(format!("{name}.pool{size}"), pool, &[node]));
+            }
         }
-        if let Some(&finer) = features.get(&(stride / 2)).filter(|_| self.passthrough) {
+        if self.passthrough
+            && let Some(&finer) = features.get(&(stride / 2))
+        {
             // Reorg quadruples the channels, and needs a multiple of four to start from.
             let narrow =
                 self.pointwise(net, format!("{name}.finer"), finer, width.div_ceil(16) * 4);
@@ -150,12 +158,16 @@ impl Neck {
 
     fn refined(&self, net: &mut Builder, name: &str, node: NodeId, width: usize) -> NodeId {
         (0..self.depth).fold(node, |node, index| {
-            let (name, conv) = (format!("{name}.{index}"), Conv::new(width, 3, 1));
+            let name = format!("{name}.{index}");
             if !self.separable {
-                return net.conv(name, node, conv, self.activation);
+                return net.conv(name, node, Conv::new(width, 3, 1), self.activation);
             }
-            let depthwise = Conv { groups: width, ..conv };
-            let node = net.conv(format!("{name}.depthwise"), node, depthwise, self.activation);
+            let node = net.conv(
+                format!("{name}.depthwise"),
+                node,
+                depthwise(width, 3, 1),
+                self.activation,
+            );
             self.pointwise(net, name, node, width)
         })
     }

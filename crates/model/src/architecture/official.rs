@@ -37,7 +37,8 @@ impl Official {
     pub(super) fn spec(&self, classes: Vec<String>, input: ImageSize) -> Result<Spec, Error> {
         let mut sections = Sections::new();
         (self.build)(&mut sections, classes.len());
-        let (graph, resize) = (sections.net.finish()?, ResizeMode::Stretch);
+        let graph = sections.net.finish()?;
+        let resize = ResizeMode::Stretch;
         let spec = Spec { graph, classes, input, resize, overlap: self.overlap };
         spec.validate()?;
         Ok(spec)
@@ -148,7 +149,8 @@ fn v4(s: &mut Sections, classes: usize) {
     s.conv(32, 3);
     let maps = STAGES.map(|(filters, blocks)| {
         // Half of the channels go round the blocks, but for the first stage, which keeps them all.
-        let (input, part) = (s.halve(filters), (filters / 2).max(64));
+        let input = s.halve(filters);
+        let part = (filters / 2).max(64);
         let bypass = s.conv(part, 1);
         s.back_to(input);
         s.conv(part, 1);
@@ -182,7 +184,8 @@ fn v4_tiny(s: &mut Sections, classes: usize) {
     s.halve(32);
     s.halve(64);
     let [.., fine] = [64, 128, 256].map(|filters| {
-        let (whole, half) = (s.conv(filters, 3), filters / 2);
+        let whole = s.conv(filters, 3);
+        let half = filters / 2;
         s.op(Op::Slice { start: half, channels: half });
         let first = s.conv(half, 3);
         s.conv(half, 3);

@@ -27,6 +27,11 @@ impl Backbone {
                 "1824797e7887cbec1990e4adbd6675960a36c589",
                 "46d2c063b18125884c48937afa4c49e18128869e52e8db96df48bf0a4d7ff697",
             ),
+            Self::Mobilenetv4Small => (
+                "timm/mobilenetv4_conv_small.e2400_r224_in1k",
+                "331fb803779522b685cf942e15f914fb6741c1eb",
+                "7a7102ec18f62bbfb555b6fe829bbb5af749516b84174926c29ffdfdfc03aec4",
+            ),
             Self::Resnet18 => (
                 "timm/resnet18.a1_in1k",
                 "491b427b45c94c7fb0e78b5474cc919aff584bbf",
@@ -65,6 +70,8 @@ fn norm_of(conv: &str) -> String {
     // MobileNetV3's first block has no expansion, so it starts with its depthwise layer.
     let norm = match (block == "blocks.0.0.", layer) {
         (_, "0") => "1",
+        // MobileNetV4 keeps each of these with its own norm, as in `pw_exp.conv` and `pw_exp.bn`.
+        (_, "conv") if block.contains("w_") => "bn",
         (true, "conv_pw") | (false, "conv_dw" | "conv2") => "bn2",
         (_, "conv_pwl" | "conv3") => "bn3",
         _ => "bn1",

@@ -28,7 +28,8 @@ fn keys_are_laid_over_the_preset_and_a_variant_is_replaced_whole() {
 #[test]
 fn every_preset_survives_being_written() {
     for name in Recipe::PRESETS {
-        let recipe = Recipe { size: Some(ImageSize::new(64, 32)), ..Recipe::preset(name).unwrap() };
+        let size = Some(ImageSize::new(64, 32));
+        let recipe = Recipe { size, keep_sides: Some(false), ..Recipe::preset(name).unwrap() };
         assert_eq!(read(&recipe.to_toml()).unwrap(), recipe);
     }
 }

@@ -6,16 +6,17 @@ use gridsight_loader::{Source, SourceError};
 use gridsight_model::{Architecture, Model};
 use gridsight_recipe::{Context, FirstWeights, LossSettings, Plan, Recipe};
 
-/// Pictures of 128x80 that each have one box of 40x30, and cannot be read.
+/// Pictures that each have one box of 40x30, and cannot be read.
 struct Labels {
     classes: Vec<String>,
     label: [Annotation; 1],
+    size: ImageSize,
 }
 
 impl Labels {
     fn new() -> Self {
         let label = [Annotation::new(0, Rect::new(0.0, 0.0, 40.0, 30.0))];
-        Self { classes: vec!["cell".into()], label }
+        Self { classes: vec!["cell".into()], label, size: ImageSize::new(128, 80) }
     }
 }
 
@@ -33,7 +34,7 @@ impl Source for Labels {
     }
 
     fn size(&self, _: usize) -> ImageSize {
-        ImageSize::new(128, 80)
+        self.size
     }
 
     fn annotations(&self, _: usize) -> &[Annotation] {
@@ -46,14 +47,19 @@ impl Source for Labels {
 }
 
 const TRAINED: FirstWeights =
-    FirstWeights::Detector { shares_classes: true, loss: Some(LossSettings::V3) };
+    FirstWeights::Detector { knows_the_task: true, loss: Some(LossSettings::V3) };
+
+const COCO: FirstWeights = FirstWeights::Detector { knows_the_task: false, loss: None };
 
 fn plan(toml: &str, first_weights: FirstWeights) -> Plan {
-    let labels = Labels::new();
+    plan_for(Labels::new(), "nano", toml, first_weights)
+}
+
+fn plan_for(labels: Labels, model: &str, toml: &str, first_weights: FirstWeights) -> Plan {
     let mut context = Context::new(&labels);
     context.first_weights = first_weights;
     let recipe = Recipe::default().with_toml(toml, "test").unwrap();
-    let network = recipe.choose_network(&Architecture::named("nano").unwrap(), &context).unwrap();
+    let network = recipe.choose_network(&Architecture::named(model).unwrap(), &context).unwrap();
     Plan::new(&recipe, &network.spec, &context).unwrap()
 }
 
@@ -94,7 +100,7 @@ fn fine_tuning_is_gentle_and_keeps_the_loss_unless_asked() {
 
 #[test]
 fn a_plan_s_recipe_gives_the_same_plan_whatever_the_first_weights() {
-    for first_weights in [FirstWeights::Backbone, TRAINED] {
+    for first_weights in [FirstWeights::Backbone, TRAINED, COCO] {
         let first = plan("", first_weights);
         assert_eq!(plan(&first.recipe.to_toml(), FirstWeights::Random), first);
     }
@@ -128,4 +134,54 @@ fn a_model_remembers_its_loss() {
     assert_eq!(LossSettings::recorded_in(&model), None);
     let model = model.with_origin([LossSettings::V4.origin_entry()].into());
     assert_eq!(LossSettings::recorded_in(&model), Some(LossSettings::V4));
+}
+
+#[test]
+fn a_detector_knows_the_task_only_if_it_keeps_over_a_quarter_of_its_classes() {
+    let nano = Architecture::named("nano").unwrap();
+    let classes = |names: &str| Vec::from_iter(names.chars().map(String::from));
+    let model = Model::seeded(nano.spec(classes("abcd"), nano.input(), None).unwrap(), 0).unwrap();
+    for (names, knows_the_task) in [("dcbae", true), ("ab", true), ("ax", false), ("x", false)] {
+        let expected = FirstWeights::Detector { knows_the_task, loss: None };
+        assert_eq!(FirstWeights::of_detector(&model, &classes(names)), expected, "{names}");
+    }
+    let transfer = plan("epochs = 1", COCO);
+    assert_eq!(transfer.recipe.size, Some(ImageSize::new(128, 96)));
+    assert!(!transfer.freezing.statistics && transfer.rate_factors.last() > Some(&1.0));
+}
+
+#[test]
+fn a_slower_machine_gets_a_smaller_input() {
+    let labels = Labels { size: ImageSize::square(800), ..Labels::new() };
+    let side = |pixels_per_second| {
+        let mut context = Context::new(&labels);
+        context.pixels_per_second = Some(pixels_per_second);
+        let recipe = Recipe { seconds: Some(60.0), ..Recipe::default() };
+        recipe.choose_input(32, ResizeMode::Letterbox, &context).width
+    };
+    assert!(side(1e6) < side(1e9));
+}
+
+#[test]
+fn classes_that_name_a_side_are_mirrored_only_if_that_is_asked_for() {
+    let flip = |class: &str, toml| {
+        let labels = Labels { classes: vec![class.into()], ..Labels::new() };
+        plan_for(labels, "nano", toml, FirstWeights::Random).augmentation.flip_horizontal
+    };
+    assert_eq!([flip("stop", ""), flip("turn_left", "")], [0.5, 0.0]);
+    assert_eq!(flip("turn_left", "augmentation.flip_horizontal = 0.5"), 0.5);
+    assert_eq!(flip("b", "keep_sides = true"), 0.0);
+}
+
+#[test]
+fn one_key_of_the_loss_leaves_the_rest_to_the_head() {
+    let usual = [
+        ("nano", LossSettings::DEFAULT),
+        ("nano-v1", LossSettings::V1),
+        ("nano-anchor-free", LossSettings::ANCHOR_FREE),
+    ];
+    for (model, usual) in usual {
+        let plan = plan_for(Labels::new(), model, "loss.box_weight = 3", FirstWeights::Random);
+        assert_eq!(plan.loss, LossSettings { box_weight: 3.0, ..usual }, "{model}");
+    }
 }

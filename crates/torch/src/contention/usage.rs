@@ -47,7 +47,8 @@ impl Counters {
         let mut busy_seconds = 0.0;
         let mut counted_seconds = 0.0;
         for &cpu in cpus {
-            let (now, then) = (self.cpus.get(&cpu)?, earlier.cpus.get(&cpu)?);
+            let now = self.cpus.get(&cpu)?;
+            let then = earlier.cpus.get(&cpu)?;
             idle.push((cpu, (now.idle - then.idle) / seconds));
             busy_seconds += now.busy - then.busy;
             counted_seconds += now.busy - then.busy + now.idle - then.idle;

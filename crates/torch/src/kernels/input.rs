@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use tch::{Device, Kind, Tensor};
 
-use super::chunking::Chunking;
+use super::chunking::{Chunking, Piece};
 use super::{typed, vectorized};
 use crate::bridge::{Number, values};
 use crate::error::Result;
@@ -30,15 +30,14 @@ fn scaled<T: Number>(images: &Tensor, scale: [f32; 3], shift: [f32; 3]) -> Resul
     let chunking = Chunking::new(bytes.len(), 3);
     let scale = chunking.repeated(|channel| scale[channel].into());
     let shift = chunking.repeated(|channel| shift[channel].into());
-    let write = |start: usize, y: &mut [MaybeUninit<T>]| {
-        let count = y.len();
-        let (bytes, scale, shift) = (&bytes[start..][..count], &scale[..count], &shift[..count]);
+    let write = |piece: Piece, y: &mut [MaybeUninit<T>]| {
         vectorized!(|_| {
-            for at in 0..count {
-                y[at].write(T::narrow(bytes[at].widen() * scale[at] + shift[at]));
+            let by_channel = piece.of_channels(&scale).iter().zip(piece.of_channels(&shift));
+            for ((y, byte), (scale, shift)) in y.iter_mut().zip(piece.of(bytes)).zip(by_channel) {
+                y.write(T::narrow(byte.widen() * scale + shift));
             }
         })
     };
-    // SAFETY: `write` sets the whole of its run.
+    // SAFETY: `write` sets the whole of its piece.
     unsafe { chunking.map(images, write) }
 }

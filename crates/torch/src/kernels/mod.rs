@@ -7,6 +7,7 @@
 //! reads, and the network that owns those tensors runs on one thread at a time.
 #![allow(unsafe_code)]
 
+mod activation;
 mod chunking;
 mod conv;
 mod depthwise;
@@ -20,7 +21,7 @@ mod tests;
 pub(crate) use conv::with_conv_gradient;
 pub(crate) use depthwise::with_depthwise_gradient;
 pub(crate) use input::{are_bytes, scale_bytes};
-pub(crate) use norm::{BatchStatistics, batch_norm};
+pub(crate) use norm::{BatchStatistics, batch_norm, stored_norm};
 pub(crate) use pool::{can_pool_2x2, max_pool_2x2};
 use tch::{Device, Kind, Tensor};
 

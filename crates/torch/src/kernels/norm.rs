@@ -5,44 +5,12 @@ use std::mem::MaybeUninit;
 use gridsight_model::Activation;
 use tch::Tensor;
 
-use super::chunking::Chunking;
-use super::{shape, to_nhwc, typed, vectorized};
+use super::chunking::{Chunking, PIECE, Piece};
+use super::{activation, shape, to_nchw, to_nhwc, typed, vectorized};
 use crate::activation::activate;
-use crate::bridge::{Number, values, with_gradient};
+use crate::bridge::{Number, values, with_gradient, written};
 use crate::error::Result;
-
-/// Compiles `$body` once for each activation that [`slope`] knows, with `$name` as a constant. Any
-/// other activation counts as `Linear`.
-macro_rules! specialized {
-    ($name:ident, $body:expr) => {
-        specialized!($name, $body, Relu Relu6 Leaky HardSwish)
-    };
-    ($name:ident, $body:expr, $($known:ident)*) => {
-        match $name {
-            $(Activation::$known => {
-                let $name = Activation::$known;
-                $body
-            })*
-            _ => {
-                let $name = Activation::Linear;
-                $body
-            }
-        }
-    };
-}
-
-/// The derivative of `activation` at `x`.
-#[inline(always)]
-fn slope(activation: Activation, x: f32) -> f32 {
-    match activation {
-        Activation::Relu if x <= 0.0 => 0.0,
-        Activation::Relu6 if x <= 0.0 || x >= 6.0 => 0.0,
-        Activation::Leaky if x <= 0.0 => 0.1,
-        Activation::HardSwish if x <= -3.0 => 0.0,
-        Activation::HardSwish if x < 3.0 => x * (1.0 / 3.0) + 0.5,
-        _ => 1.0,
-    }
-}
+use crate::norm::Norm;
 
 /// Each channel's mean and unbiased variance over a batch.
 pub(crate) struct BatchStatistics {
@@ -50,41 +18,51 @@ pub(crate) struct BatchStatistics {
     pub(crate) variance: Vec<f32>,
 }
 
-/// Normalizes `x` by its own statistics, applies the f32 `[channels]` tensors `scale` and `shift`,
-/// and activates it.
+/// What each channel is normalized by.
+struct Moments {
+    mean: Vec<f64>,
+    variance: Vec<f64>,
+    /// Whether they are those of the input, so that its gradient passes through them too.
+    are_of_input: bool,
+}
+
+/// Normalizes `x` by its own statistics, scales and shifts it as `norm` says, and activates it.
 pub(crate) fn batch_norm(
     x: &Tensor,
-    scale: &Tensor,
-    shift: &Tensor,
-    epsilon: f32,
+    norm: &Norm,
     activation: Activation,
 ) -> Result<(Tensor, BatchStatistics)> {
-    let fused = specialized!(activation, activation);
-    let (y, statistics) = typed!(x.kind(), forward(x, scale, shift, epsilon, fused))?;
-    let y = if fused == activation { y } else { activate(y, activation)? };
-    Ok((y, statistics))
+    let nhwc = to_nhwc(x)?;
+    let moments = typed!(x.kind(), measure(&nhwc))?;
+    let count = (x.numel() / moments.mean.len()) as f64;
+    let unbiased = |biased: &f64| (biased * count / (count - 1.0)) as f32;
+    let statistics = BatchStatistics {
+        mean: moments.mean.iter().map(|&mean| mean as f32).collect(),
+        variance: moments.variance.iter().map(unbiased).collect(),
+    };
+    Ok((typed!(x.kind(), forward(x, nhwc, &moments, norm, activation))?, statistics))
 }
 
-/// What the backward pass needs. The activation's argument is `gain`·(x − `mean`) + `shift`.
-struct Saved {
-    x: Tensor,
-    chunking: Chunking,
-    activation: Activation,
-    mean: Vec<f32>,
-    gain: Vec<f32>,
-    shift: Vec<f32>,
-    inverse_deviation: Vec<f64>,
+/// The same, by the statistics that `norm` has stored.
+pub(crate) fn stored_norm(x: &Tensor, norm: &Norm, activation: Activation) -> Result<Tensor> {
+    // SAFETY: it is only read here.
+    let read = |stored| unsafe { values::<f32>(stored) }.iter().map(|&it| f64::from(it)).collect();
+    let moments =
+        Moments { mean: read(&norm.mean), variance: read(&norm.variance), are_of_input: false };
+    typed!(x.kind(), forward(x, to_nhwc(x)?, &moments, norm, activation))
 }
 
-/// Each channel's mean and biased variance.
-fn moments<T: Number>(x: &[T], chunking: Chunking) -> Result<(Vec<f64>, Vec<f64>)> {
+fn measure<T: Number>(nhwc: &Tensor) -> Result<Moments> {
+    let [.., channels] = shape(nhwc)?;
+    // SAFETY: it is only read here.
+    let x = unsafe { values::<T>(nhwc) };
+    let chunking = Chunking::new(x.len(), channels);
     // Sums are of distances from the first pixel, so that a large mean cannot swamp the variance.
     let origin = chunking.repeated(|channel| x[channel].widen().into());
-    let [sums, squares] = chunking.sums(|start, sums, squares| {
+    let [sums, squares] = chunking.sums(&mut vec![(); x.len()], |piece, _, [sums, squares]| {
         vectorized!(|_| {
-            for (((x, origin), sum), square) in
-                x[start..].iter().zip(&origin).zip(sums).zip(squares)
-            {
+            let inputs = piece.of(x).iter().zip(piece.of_channels(&origin));
+            for ((x, origin), (sum, square)) in inputs.zip(sums.iter_mut().zip(squares)) {
                 let distance = x.widen() - origin;
                 *sum += distance;
                 *square += distance * distance;
@@ -96,106 +74,172 @@ fn moments<T: Number>(x: &[T], chunking: Chunking) -> Result<(Vec<f64>, Vec<f64>
         let distance = sums[channel] / count;
         (f64::from(origin[channel]) + distance, (squares[channel] / count - distance.powi(2)).abs())
     };
-    Ok((0..sums.len()).map(of_channel).unzip())
+    let (mean, variance) = (0..channels).map(of_channel).unzip();
+    Ok(Moments { mean, variance, are_of_input: true })
+}
+
+/// The activation's argument, `gain`·(x − `mean`) + `shift`, with each number [repeated](Chunking::repeated).
+struct Affine {
+    mean: Vec<f32>,
+    gain: Vec<f32>,
+    shift: Vec<f32>,
+}
+
+impl Affine {
+    /// Its value for each of the piece's `x`, in the start of `buffer`.
+    #[inline(always)]
+    fn of<'a, T: Number>(
+        &self,
+        piece: Piece,
+        x: &[T],
+        buffer: &'a mut [f32; PIECE],
+    ) -> &'a mut [f32] {
+        let x = piece.of(x);
+        let results = &mut buffer[..x.len()];
+        let mean = piece.of_channels(&self.mean);
+        let line = piece.of_channels(&self.gain).iter().zip(piece.of_channels(&self.shift));
+        for ((result, (x, mean)), (gain, shift)) in
+            results.iter_mut().zip(x.iter().zip(mean)).zip(line)
+        {
+            *result = gain * (x.widen() - mean) + shift;
+        }
+        results
+    }
+}
+
+/// What the backward pass needs.
+struct Saved {
+    x: Tensor,
+    chunking: Chunking,
+    activation: Activation,
+    affine: Affine,
+    inverse_deviation: Vec<f64>,
+    moments_are_of_input: bool,
 }
 
 fn forward<T: Number>(
     input: &Tensor,
-    scale: &Tensor,
-    shift: &Tensor,
-    epsilon: f32,
+    nhwc: Tensor,
+    moments: &Moments,
+    norm: &Norm,
     activation: Activation,
-) -> Result<(Tensor, BatchStatistics)> {
-    let nhwc = to_nhwc(input)?;
-    let [.., channels] = shape(&nhwc)?;
+) -> Result<Tensor> {
+    let fused = if activation::is_known(activation) { activation } else { Activation::Linear };
     // SAFETY: they are only read here.
     let (x, scales, shifts) =
-        unsafe { (values::<T>(&nhwc), values::<f32>(scale), values::<f32>(shift)) };
-    let chunking = Chunking::new(x.len(), channels);
-    let (means, variances) = moments(x, chunking)?;
-    let count = chunking.pixels();
-    let statistics = BatchStatistics {
-        mean: means.iter().map(|&mean| mean as f32).collect(),
-        variance: variances.iter().map(|biased| (biased * count / (count - 1.0)) as f32).collect(),
-    };
-
-    let inverse_deviation: Vec<_> =
-        variances.iter().map(|variance| (variance + f64::from(epsilon)).sqrt().recip()).collect();
-    let saved = Saved {
-        x: nhwc.shallow_clone(),
-        chunking,
-        activation,
-        mean: chunking.repeated(|channel| means[channel]),
+        unsafe { (values::<T>(&nhwc), values::<f32>(&norm.scale), values::<f32>(&norm.shift)) };
+    let chunking = Chunking::new(x.len(), scales.len());
+    let inverse = |variance: &f64| (variance + f64::from(norm.epsilon)).sqrt().recip();
+    let inverse_deviation: Vec<_> = moments.variance.iter().map(inverse).collect();
+    let affine = Affine {
+        mean: chunking.repeated(|channel| moments.mean[channel]),
         gain: chunking.repeated(|channel| f64::from(scales[channel]) * inverse_deviation[channel]),
         shift: chunking.repeated(|channel| shifts[channel].into()),
-        inverse_deviation,
     };
-    let per_channel = [&saved.mean, &saved.gain, &saved.shift];
-    let write = |start: usize, y: &mut [MaybeUninit<T>]| {
-        let count = y.len();
-        let x = &x[start..][..count];
-        let [mean, gain, shift] = per_channel.map(|all| &all[..count]);
-        vectorized!(|_| specialized!(activation, {
-            for at in 0..count {
-                let normalized = gain[at] * (x[at].widen() - mean[at]) + shift[at];
-                y[at].write(T::narrow(activation.apply(normalized)));
+    let write = |piece: Piece, y: &mut [MaybeUninit<T>]| {
+        vectorized!(|_| {
+            let mut buffer = [0.0; PIECE];
+            let results = affine.of(piece, x, &mut buffer);
+            activation::apply(fused, results);
+            for (y, &result) in y.iter_mut().zip(&*results) {
+                y.write(T::narrow(result));
             }
-        }))
+        })
     };
-    // SAFETY: `write` sets the whole of its run.
+    // SAFETY: `write` sets the whole of its piece.
     let y = unsafe { chunking.map(&nhwc, write) }?;
-    let y = with_gradient(y, [input, scale, shift], move |grad_y| backward::<T>(&saved, grad_y))?;
-    Ok((y, statistics))
+
+    let moments_are_of_input = moments.are_of_input;
+    let saved = Saved {
+        x: nhwc,
+        chunking,
+        activation: fused,
+        affine,
+        inverse_deviation,
+        moments_are_of_input,
+    };
+    let y = with_gradient(y, [input, &norm.scale, &norm.shift], move |grad_y| {
+        saved.backward::<T>(grad_y)
+    })?;
+    if fused == activation { Ok(y) } else { activate(y, activation) }
 }
 
-/// The gradients of the input, the scale and the shift.
-fn backward<T: Number>(saved: &Saved, grad_y: &Tensor) -> Result<[Tensor; 3]> {
-    let Saved { chunking, activation, ref inverse_deviation, .. } = *saved;
-    let per_channel = [&saved.mean, &saved.gain, &saved.shift];
-    let grad_y = to_nhwc(grad_y)?;
-    // SAFETY: they are only read here.
-    let (x, grad_y) = unsafe { (values::<T>(&saved.x), values::<T>(&grad_y)) };
-    let [sums, products] = chunking.sums(|start, sums, products| {
-        let count = sums.len();
-        let products = &mut products[..count];
-        let [x, grad_y] = [x, grad_y].map(|all| &all[start..][..count]);
-        let [mean, gain, shift] = per_channel.map(|all| &all[..count]);
-        vectorized!(|_| specialized!(activation, {
-            for at in 0..count {
-                let centered = x[at].widen() - mean[at];
-                let grad = grad_y[at].widen() * slope(activation, gain[at] * centered + shift[at]);
-                sums[at] += grad;
-                products[at] += grad * centered;
-            }
-        }))
-    })?;
+impl Saved {
+    /// The gradients of the input, the scale and the shift.
+    fn backward<T: Number>(&self, grad_y: &Tensor) -> Result<[Tensor; 3]> {
+        let grad_y = to_nhwc(grad_y)?;
+        // SAFETY: they are only read here.
+        let (x, grad_y) = unsafe { (values::<T>(&self.x), values::<T>(&grad_y)) };
+        let mut totals = [Vec::new(), Vec::new()];
+        let write = |grad_x: &mut [MaybeUninit<T>]| {
+            totals = self.through_activation(x, grad_y, grad_x)?;
+            // SAFETY: that has set every value.
+            self.through_norm(x, &totals, unsafe { grad_x.assume_init_mut() })
+        };
+        // SAFETY: as above.
+        let grad_x = to_nchw(unsafe { written(&self.x.size(), write) }?)?;
+        let [sums, products] = totals;
+        let scaled = products.iter().zip(&self.inverse_deviation);
+        let grad_scale: Vec<_> =
+            scaled.map(|(product, inverse)| (product * inverse) as f32).collect();
+        let grad_shift: Vec<_> = sums.iter().map(|&sum| sum as f32).collect();
+        Ok([grad_x, Tensor::f_from_slice(&grad_scale)?, Tensor::f_from_slice(&grad_shift)?])
+    }
 
-    // What reaches each input through the batch's mean, and through its variance.
-    let pixels = chunking.pixels();
-    let by_mean = chunking.repeated(|channel| sums[channel] / pixels);
-    let by_variance = chunking
-        .repeated(|channel| products[channel] * inverse_deviation[channel].powi(2) / pixels);
-    let write = |start: usize, grad_x: &mut [MaybeUninit<T>]| {
-        let count = grad_x.len();
-        let [x, grad_y] = [x, grad_y].map(|all| &all[start..][..count]);
-        let [mean, gain, shift] = per_channel.map(|all| &all[..count]);
-        let (by_mean, by_variance) = (&by_mean[..count], &by_variance[..count]);
-        vectorized!(|_| specialized!(activation, {
-            for at in 0..count {
-                let centered = x[at].widen() - mean[at];
-                let grad = grad_y[at].widen() * slope(activation, gain[at] * centered + shift[at]);
-                let direct = grad - by_mean[at] - centered * by_variance[at];
-                grad_x[at].write(T::narrow(gain[at] * direct));
-            }
-        }))
-    };
-    // SAFETY: `write` sets the whole of its run.
-    let grad_x = unsafe { chunking.map(&saved.x, write) }?;
-    let grad_scale: Vec<_> = products
-        .iter()
-        .zip(inverse_deviation)
-        .map(|(product, inverse)| (product * inverse) as f32)
-        .collect();
-    let grad_shift: Vec<_> = sums.iter().map(|&sum| sum as f32).collect();
-    Ok([grad_x, Tensor::f_from_slice(&grad_scale)?, Tensor::f_from_slice(&grad_shift)?])
+    /// Sets all of `grad` to the gradient of the activation's argument. Gives each channel's sum
+    /// of it, and of it times x − mean.
+    fn through_activation<T: Number>(
+        &self,
+        x: &[T],
+        grad_y: &[T],
+        grad: &mut [MaybeUninit<T>],
+    ) -> Result<[Vec<f64>; 2]> {
+        let Self { activation, ref affine, .. } = *self;
+        self.chunking.sums(grad, |piece, grad, [sums, products]| {
+            vectorized!(|_| {
+                let mut buffer = [0.0; PIECE];
+                let results = affine.of(piece, x, &mut buffer);
+                activation::differentiate(activation, results);
+                for ((result, grad_y), grad) in results.iter_mut().zip(piece.of(grad_y)).zip(grad) {
+                    *result *= grad_y.widen();
+                    grad.write(T::narrow(*result));
+                }
+                let inputs = piece.of(x).iter().zip(piece.of_channels(&affine.mean)).zip(&*results);
+                for (((x, mean), result), (sum, product)) in
+                    inputs.zip(sums.iter_mut().zip(products))
+                {
+                    *sum += result;
+                    *product += result * (x.widen() - mean);
+                }
+            })
+        })
+    }
+
+    /// Turns that gradient into the input's.
+    fn through_norm<T: Number>(
+        &self,
+        x: &[T],
+        [sums, products]: &[Vec<f64>; 2],
+        grad: &mut [T],
+    ) -> Result<()> {
+        let Self { chunking, ref affine, ref inverse_deviation, .. } = *self;
+        // What reaches each input through the batch's mean, and through its variance.
+        let share = if self.moments_are_of_input { chunking.pixels().recip() } else { 0.0 };
+        let through_moments = Affine {
+            mean: affine.mean.clone(),
+            gain: chunking.repeated(|at| share * products[at] * inverse_deviation[at].powi(2)),
+            shift: chunking.repeated(|at| share * sums[at]),
+        };
+        chunking.for_each(grad, |piece, grad| {
+            vectorized!(|_| {
+                let mut buffer = [0.0; PIECE];
+                let indirect = through_moments.of(piece, x, &mut buffer);
+                for ((grad, indirect), gain) in
+                    grad.iter_mut().zip(indirect).zip(piece.of_channels(&affine.gain))
+                {
+                    *grad = T::narrow(gain * (grad.widen() - *indirect));
+                }
+            })
+        })
+    }
 }

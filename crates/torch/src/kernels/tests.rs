@@ -165,19 +165,32 @@ fn norm(scale: &Tensor, shift: &Tensor) -> Norm {
 #[test]
 fn norm_and_its_gradients_are_libtorchs() {
     use Activation::*;
+    compare_norms(&[Linear, Relu, Relu6, Leaky, HardSwish, Tanh], &[true]);
+}
+
+#[test]
+fn norm_with_silu_is_libtorchs_by_stored_statistics_too() {
+    compare_norms(&[Activation::Swish], &[true, false]);
+}
+
+/// `statistics` says for each comparison whether they are the batch's.
+fn compare_norms(activations: &[Activation], statistics: &[bool]) {
     let mut rng = ChaCha8Rng::seed_from_u64(2);
     for (kind, tolerance) in KINDS {
-        for activation in [Linear, Relu, Relu6, Leaky, HardSwish, Tanh] {
+        for &activation in activations {
             // The last is several jobs.
             for shape in [[2, 3, 5, 7], [3, 88, 4, 3], [2, 24, 41, 37]] {
                 let [scale, shift] = [0; 2].map(|_| random(&mut rng, &shape[1..2], Kind::Float));
-                compare(
-                    &[random(&mut rng, &shape, kind), scale, shift],
-                    tolerance,
-                    &format!("{activation:?} on {shape:?} in {kind:?}"),
-                    |it| norm(&it[1], &it[2]).apply(&it[0], activation, true),
-                    |it| norm(&it[1], &it[2]).on_libtorch(&it[0], activation, true),
-                );
+                let inputs = [random(&mut rng, &shape, kind), scale, shift];
+                for &from_batch in statistics {
+                    compare(
+                        &inputs,
+                        tolerance,
+                        &format!("{activation:?} on {shape:?} in {kind:?}, {from_batch}"),
+                        |it| norm(&it[1], &it[2]).apply(&it[0], activation, from_batch),
+                        |it| norm(&it[1], &it[2]).on_libtorch(&it[0], activation, from_batch),
+                    );
+                }
             }
         }
     }

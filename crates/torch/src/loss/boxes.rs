@@ -38,8 +38,8 @@ impl Boxes {
         Ok(shared.f_div(&union.f_clamp_min(TINY)?)?)
     }
 
-    /// What CIoU takes off `iou`: the distance between centres, and the difference in shape.
-    pub(super) fn ciou_penalty(&self, other: &Self, iou: &Tensor) -> Result<Tensor> {
+    /// 1 − CIoU, which adds to 1 − `iou` the distance between centres and the difference in shape.
+    pub(super) fn ciou_errors(&self, other: &Self, iou: &Tensor) -> Result<Tensor> {
         let squared_length =
             |vector: &Tensor| vector.f_square()?.f_sum_dim_intlist(-1, false, None);
         let gap = self.center.f_sub(&other.center)?;
@@ -51,7 +51,7 @@ impl Boxes {
             self.angle()?.f_sub(&other.angle()?)?.f_square()?.f_mul_scalar(4.0 / (PI * PI))?;
         // α only weighs the aspect term, so no gradient passes through it.
         let alpha = aspect.f_div(&aspect.f_sub(iou)?.f_add_scalar(1.0 + 1e-6)?)?.f_detach()?;
-        Ok(distance.f_addcmul(&alpha, &aspect)?)
+        Ok(distance.f_addcmul(&alpha, &aspect)?.f_sub(iou)?.f_add_scalar(1)?)
     }
 
     fn edges(&self, axis: i64) -> Result<[Tensor; 2]> {
@@ -61,7 +61,9 @@ impl Boxes {
     }
 
     fn area(&self) -> Result<Tensor> {
-        Ok(self.size.f_select(-1, 0)?.f_mul(&self.size.f_select(-1, 1)?)?)
+        // Predicted distances can put a box's edges the wrong way round.
+        let size = self.size.f_relu()?;
+        Ok(size.f_select(-1, 0)?.f_mul(&size.f_select(-1, 1)?)?)
     }
 
     fn angle(&self) -> Result<Tensor> {

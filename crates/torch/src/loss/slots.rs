@@ -36,7 +36,7 @@ struct Coding {
     is_squared: Tensor,
 }
 
-/// Raw outputs as `[slots, fields]`, with the fields in the order of [`Head::fields`].
+/// Raw outputs as `[…, fields]`, a row for each slot, with the fields in the order of [`Head::fields`].
 pub(super) struct Outputs {
     rows: Tensor,
     columns: Columns,
@@ -66,29 +66,43 @@ impl Columns {
 }
 
 impl Outputs {
-    /// The rows of some `slots`.
+    /// The rows of `slots`, in that tensor's shape.
     pub(super) fn select(&self, slots: &Tensor) -> Result<Self> {
-        let rows = self.rows.f_index_select(0, slots)?.f_to_kind(self.kind)?;
-        Ok(Self { rows, columns: self.columns.clone(), kind: self.kind })
+        let rows = self.rows.f_index_select(0, &slots.f_view(-1)?)?.f_to_kind(self.kind)?;
+        Ok(self.with_rows(rows.f_unflatten(0, slots.size())?))
     }
 
-    /// `[slots, 4]`.
+    /// The rows as `[batch, slots, fields]`, with no gradient.
+    pub(super) fn by_picture(&self, slots: &Slots) -> Result<Self> {
+        Ok(self.with_rows(self.rows.f_detach()?.f_unflatten(0, [-1, slots.count() as i64])?))
+    }
+
+    /// All fields, in the network's own precision.
+    pub(super) fn rows(&self) -> &Tensor {
+        &self.rows
+    }
+
+    /// `[…, box outputs]`.
     pub(super) fn boxes(&self) -> Result<Tensor> {
         self.part(&self.columns.boxes)
     }
 
-    /// `[slots]`.
+    /// `[…]`. Only for heads that have it.
     pub(super) fn objectness(&self) -> Result<Tensor> {
-        Ok(self.rows.f_select(1, self.columns.objectness)?.f_to_kind(self.kind)?)
+        Ok(self.rows.f_select(-1, self.columns.objectness)?.f_to_kind(self.kind)?)
     }
 
-    /// `[slots, classes]`.
+    /// `[…, classes]`.
     pub(super) fn classes(&self) -> Result<Tensor> {
         self.part(&self.columns.classes)
     }
 
     fn part(&self, columns: &Range<i64>) -> Result<Tensor> {
-        Ok(self.rows.f_slice(1, columns.start, columns.end, 1)?.f_to_kind(self.kind)?)
+        Ok(self.rows.f_slice(-1, columns.start, columns.end, 1)?.f_to_kind(self.kind)?)
+    }
+
+    fn with_rows(&self, rows: Tensor) -> Self {
+        Self { rows, columns: self.columns.clone(), kind: self.kind }
     }
 }
 
@@ -125,6 +139,10 @@ impl Coding {
             prior: pairs(&prior)?,
             is_squared: Tensor::f_from_slice(&is_squared)?.f_view([-1, 1])?.f_to_device(device)?,
         })
+    }
+
+    fn centers(&self) -> Result<Tensor> {
+        Ok(self.origin.f_add(&self.range.f_mul_scalar(0.5)?)?)
     }
 
     fn select(&self, slots: &Tensor) -> Result<Self> {
@@ -166,6 +184,11 @@ impl Slots {
         self.starts[self.levels.len()]
     }
 
+    /// The middle of each slot's cell, as `[slots, 2]`.
+    pub(super) fn centers(&self) -> Result<Tensor> {
+        self.coding.centers()
+    }
+
     pub(super) fn index(&self, level: usize, slot: Slot) -> usize {
         let Level { head, grid } = &self.levels[level];
         self.starts[level] + (slot.row * grid.cols + slot.col) * head.boxes_per_cell() + slot.anchor
@@ -186,7 +209,7 @@ impl Slots {
             let shape = [&[batch], &dims(&head.output_shape(*grid))[..]].concat();
             expect_shape("an output", output, &shape)?;
             let by_slot = match self.family {
-                Family::Anchored => output.f_permute([0, 2, 3, 1])?,
+                Family::Anchored | Family::AnchorFree => output.f_permute([0, 2, 3, 1])?,
                 Family::Cellwise => output.f_flatten(1, -1)?.f_index_select(1, &self.channels)?,
             };
             parts.push(by_slot.f_reshape([batch, -1, fields])?);
@@ -202,30 +225,64 @@ impl Slots {
             Family::Anchored => {
                 Tensor::f_cat(&[raw.f_narrow(-1, 0, 2)?.f_sigmoid()?, raw.f_narrow(-1, 2, 2)?], -1)?
             }
-            Family::Cellwise => raw.shallow_clone(),
+            Family::AnchorFree | Family::Cellwise => raw.shallow_clone(),
         })
     }
 
-    /// The boxes of raw outputs: `[batch, slots, 4]` for every slot, or else `[…, 4]` for the slots
-    /// `[…]` in `which`, which count on through the batch.
+    /// The boxes of raw box outputs: `[batch, slots, _]` for every slot, or else `[…, _]` for the
+    /// slots `[…]` in `which`, which count on through the batch.
     pub(super) fn decode(&self, raw: &Tensor, which: Option<&Tensor>) -> Result<Boxes> {
         let coding = match which {
-            Some(which) => &self.coding.select(&which.f_remainder(self.count() as i64)?)?,
+            Some(which) => &self.coding_of(which)?,
             None => &self.coding,
         };
-        let offset = raw.f_narrow(-1, 0, 2)?;
-        let side = raw.f_narrow(-1, 2, 2)?;
-        // Levels may differ in their coding, so each size is worked out both ways.
-        let (offset, squared, plain) = match self.family {
-            Family::Anchored => {
-                let squared = side.f_sigmoid()?.f_square()?.f_mul_scalar(4)?;
-                (offset.f_sigmoid()?, squared, side.f_clamp_max(f64::from(MAX_EXPONENT))?.f_exp()?)
+        let first = raw.f_narrow(-1, 0, 2)?;
+        let second = raw.f_narrow(-1, 2, 2)?;
+        let exponential = || second.f_clamp_max(f64::from(MAX_EXPONENT))?.f_exp();
+        // The centre's place in its range, and the size as a multiple of the prior.
+        let (offset, size) = match (self.family, self.head().coding) {
+            (Family::Anchored, _) => {
+                // Levels may differ in their coding, so each size is worked out both ways.
+                let squared = second.f_sigmoid()?.f_square()?.f_mul_scalar(4)?;
+                (first.f_sigmoid()?, squared.f_where_self(&coding.is_squared, &exponential()?)?)
             }
-            Family::Cellwise => (offset, side.f_square()?, side),
+            (Family::Cellwise, _) => {
+                (first, second.f_square()?.f_where_self(&coding.is_squared, &second)?)
+            }
+            (Family::AnchorFree, BoxCoding::Distances { bins }) => {
+                let distances = mean_of_bins(raw, bins as i64)?;
+                let before = distances.f_narrow(-1, 0, 2)?;
+                let after = distances.f_narrow(-1, 2, 2)?;
+                (after.f_sub(&before)?.f_add_scalar(1)?.f_mul_scalar(0.5)?, before.f_add(&after)?)
+            }
+            (Family::AnchorFree, _) => (first, exponential()?),
         };
         Ok(Boxes {
             center: coding.origin.f_addcmul(&offset, &coding.range)?,
-            size: squared.f_where_self(&coding.is_squared, &plain)?.f_mul(&coding.prior)?,
+            size: size.f_mul(&coding.prior)?,
         })
     }
+
+    /// From the middle of each slot in `which` to the left, top, right and bottom of `boxes`, in
+    /// cells, as `[…, 4]`.
+    pub(super) fn distances_to(&self, boxes: &Boxes, which: &Tensor) -> Result<Tensor> {
+        let coding = self.coding_of(which)?;
+        let shift = boxes.center.f_sub(&coding.centers()?)?.f_div(&coding.range)?;
+        let reach = boxes.size.f_mul_scalar(0.5)?.f_div(&coding.range)?;
+        Ok(Tensor::f_cat(&[reach.f_sub(&shift)?, reach.f_add(&shift)?], -1)?)
+    }
+
+    fn coding_of(&self, which: &Tensor) -> Result<Coding> {
+        self.coding.select(&which.f_remainder(self.count() as i64)?)
+    }
+}
+
+/// The four distances that `[…, 4 × bins]` stand for.
+fn mean_of_bins(raw: &Tensor, bins: i64) -> Result<Tensor> {
+    if bins == 1 {
+        return Ok(raw.shallow_clone());
+    }
+    let probabilities = raw.f_unflatten(-1, [4, bins])?.f_softmax(-1, None)?;
+    let values = Tensor::f_arange(bins, (raw.kind(), raw.device()))?;
+    Ok(probabilities.f_mul(&values)?.f_sum_dim_intlist(-1, false, None)?)
 }

@@ -1,11 +1,14 @@
 //! A batch's sparse targets, as tensors.
 
-use gridsight_encoding::{Level, Slot, assign};
+use std::collections::HashMap;
+
+use gridsight_encoding::{Level, Positive, Slot, assign};
 use gridsight_geometry::{Rect, Truth};
 use gridsight_recipe::LossSettings;
 use tch::Tensor;
 use tch::kind::Element;
 
+use super::family::Family;
 use super::slots::Slots;
 use crate::error::{Error, Result};
 use crate::replay::Inputs;
@@ -14,10 +17,22 @@ use crate::transfer::{dims, filled};
 /// The weight of YOLOv2's pull toward the anchors: Darknet's 0.01, on half the squared error.
 const ANCHOR_PULL: f32 = 0.005;
 /// A truth with this many slots has a weight of 1 at each, whatever the balance.
-const USUAL_SLOTS: f32 = 4.0;
+pub(super) const USUAL_SLOTS: f32 = 4.0;
 
 /// What a batch should predict. Made by [`Loss::targets`](super::Loss::targets).
 pub struct Targets {
+    /// Only padding for an anchor-free head, whose positives depend on its predictions.
+    pub(super) positives: Positives,
+    /// Only padding unless they are compared with predictions.
+    pub(super) truths: Truths,
+    /// `[batch, slots]`: 0 for a slot in an ignored region, else 1.
+    pub(super) counted: Tensor,
+    /// `[1]`: the weight of the pull toward the anchors.
+    pub(super) anchor_pull: Tensor,
+}
+
+/// The slots that learn a truth, padded with zeros.
+pub(super) struct Positives {
     /// `[positives]`: each one's slot, counting on through the batch.
     pub(super) slots: Tensor,
     /// `[positives, 4]`: the location that it should predict.
@@ -32,57 +47,37 @@ pub struct Targets {
     pub(super) weights: Tensor,
     /// `[positives]`: 1, or 0 for padding.
     pub(super) is_real: Tensor,
-    /// `[batch, slots]`: 0 for a slot in an ignored region, else 1.
-    pub(super) counted: Tensor,
-    /// `[batch, truths, 4]`: centres and sizes, for the ignore rule. Padding has no size.
-    pub(super) truths: Tensor,
-    /// `[1]`: the weight of the pull toward the anchors.
-    pub(super) anchor_pull: Tensor,
 }
 
-impl Inputs for Targets {
-    fn tensors(&self) -> Vec<&Tensor> {
-        let Self {
-            slots,
-            locations,
-            boxes,
-            classes,
-            box_weights,
-            weights,
-            is_real,
-            counted,
-            truths,
-            anchor_pull,
-        } = self;
-        vec![
-            slots,
-            locations,
-            boxes,
-            classes,
-            box_weights,
-            weights,
-            is_real,
-            counted,
-            truths,
-            anchor_pull,
-        ]
-    }
-
-    fn map(&self, change: &dyn Fn(&Tensor) -> Result<Tensor>) -> Result<Self> {
-        Ok(Self {
-            slots: change(&self.slots)?,
-            locations: change(&self.locations)?,
-            boxes: change(&self.boxes)?,
-            classes: change(&self.classes)?,
-            box_weights: change(&self.box_weights)?,
-            weights: change(&self.weights)?,
-            is_real: change(&self.is_real)?,
-            counted: change(&self.counted)?,
-            truths: change(&self.truths)?,
-            anchor_pull: change(&self.anchor_pull)?,
-        })
-    }
+/// Each picture's truths, padded with zeros.
+pub(super) struct Truths {
+    /// `[batch, truths, 4]`: centres and sizes in pixels.
+    pub(super) boxes: Tensor,
+    /// `[batch, truths]`.
+    pub(super) class_ids: Tensor,
+    /// `[batch, truths, classes]`: 1 for its class, and for that of any truth with the same box.
+    pub(super) classes: Tensor,
+    /// `[batch, truths]`: its class's weight.
+    pub(super) weights: Tensor,
 }
+
+/// Implements [`Inputs`] for a struct whose fields all do.
+macro_rules! inputs {
+    ($name:ident: $($field:ident),*) => {
+        impl Inputs for $name {
+            fn tensors(&self) -> Vec<&Tensor> {
+                [$(self.$field.tensors()),*].concat()
+            }
+
+            fn map(&self, change: &dyn Fn(&Tensor) -> Result<Tensor>) -> Result<Self> {
+                Ok(Self { $($field: self.$field.map(change)?),* })
+            }
+        }
+    };
+}
+inputs!(Targets: positives, truths, counted, anchor_pull);
+inputs!(Positives: slots, locations, boxes, classes, box_weights, weights, is_real);
+inputs!(Truths: boxes, class_ids, classes, weights);
 
 /// How many positives, and truths in a picture, targets have room for.
 #[derive(Debug, Clone, Copy, Default)]
@@ -108,50 +103,6 @@ impl Capacity {
     }
 }
 
-/// The positives' part of [`Targets`], before padding.
-#[derive(Default)]
-struct Positives {
-    slots: Vec<i64>,
-    locations: Vec<f32>,
-    boxes: Vec<f32>,
-    classes: Vec<f32>,
-    box_weights: Vec<f32>,
-    weights: Vec<f32>,
-}
-
-impl Positives {
-    fn new(
-        slots: &Slots,
-        settings: &LossSettings,
-        class_weights: &[f32],
-        batch: &[Vec<Truth>],
-    ) -> Self {
-        let mut all = Self::default();
-        for (image, truths) in batch.iter().enumerate() {
-            let positives = assign(&slots.levels, truths, settings.assignment).positives;
-            let mut slots_held = vec![0.0; truths.len()];
-            for positive in &positives {
-                slots_held[positive.truth] += 1.0;
-            }
-            for positive in positives {
-                let balance =
-                    (USUAL_SLOTS / slots_held[positive.truth]).powf(settings.truth_balance);
-                let weight = balance * class_weights.get(positive.classes[0]).unwrap_or(&1.0);
-                let by_size = if settings.favour_small_boxes { positive.weight } else { 1.0 };
-                let slot = image * slots.count() + slots.index(positive.level, positive.slot);
-                let is_set = |class| f32::from(positive.classes.contains(&class));
-                all.slots.push(slot as i64);
-                all.locations.extend(positive.location);
-                all.boxes.extend(center_and_size(truths[positive.truth].rect));
-                all.classes.extend((0..slots.head().classes).map(is_set));
-                all.box_weights.push(weight * by_size);
-                all.weights.push(weight);
-            }
-        }
-        all
-    }
-}
-
 impl Targets {
     /// On the host.
     pub(super) fn new(
@@ -168,19 +119,15 @@ impl Targets {
         if let Some(truth) = truths.iter().flatten().find(|truth| truth.class_id >= classes) {
             return Err(Error::UnknownClass { class_id: truth.class_id, classes });
         }
-        let positives = Positives::new(slots, settings, class_weights, truths);
-        let real = positives.slots.len();
-        // Only the ignore rule compares slots with every truth.
-        let truths = if settings.ignore_iou < 1.0 { truths } else { &[] };
-        capacity.fit(real, truths.iter().map(Vec::len).max().unwrap_or(0));
+        let assigned: Vec<_> = truths
+            .iter()
+            .map(|truths| assign(&slots.levels, truths, settings.assignment).positives)
+            .collect();
+        let are_compared = slots.family == Family::AnchorFree || settings.ignore_iou < 1.0;
+        let compared = if are_compared { truths } else { &[] };
+        let most_truths = compared.iter().map(Vec::len).max().unwrap_or(0);
+        capacity.fit(assigned.iter().map(Vec::len).sum(), most_truths);
 
-        let mut boxes = vec![[0.0; 4]; batch * capacity.truths];
-        for (truths, boxes) in truths.iter().zip(boxes.chunks_mut(capacity.truths)) {
-            let usable = truths.iter().filter(|truth| !truth.rect.is_empty());
-            for (truth, row) in usable.zip(boxes) {
-                *row = center_and_size(truth.rect);
-            }
-        }
         let mut counted = filled(1.0, batch * slots.count())?;
         for (regions, counted) in ignored.iter().zip(counted.chunks_mut(slots.count())) {
             for &region in regions {
@@ -188,19 +135,99 @@ impl Targets {
             }
         }
         let pull = if images_seen < settings.anchor_pull_images { ANCHOR_PULL } else { 0.0 };
-
+        let weight_of = |class_id: usize| class_weights.get(class_id).copied().unwrap_or(1.0);
         let rows = capacity.positives;
         Ok(Self {
-            slots: padded(positives.slots, &[rows])?,
-            locations: padded(positives.locations, &[rows, 4])?,
-            boxes: padded(positives.boxes, &[rows, 4])?,
-            classes: padded(positives.classes, &[rows, classes])?,
-            box_weights: padded(positives.box_weights, &[rows])?,
-            weights: padded(positives.weights, &[rows])?,
-            is_real: padded(vec![1.0_f32; real], &[rows])?,
+            positives: Positives::new(slots, settings, &weight_of, truths, &assigned, rows)?,
+            truths: Truths::new(compared, &weight_of, [batch, capacity.truths, classes])?,
             counted: padded(counted, &[batch, slots.count()])?,
-            truths: padded(boxes.into_flattened(), &[batch, capacity.truths, 4])?,
             anchor_pull: padded(vec![pull], &[1])?,
+        })
+    }
+}
+
+impl Positives {
+    fn new(
+        slots: &Slots,
+        settings: &LossSettings,
+        weight_of: &dyn Fn(usize) -> f32,
+        truths: &[Vec<Truth>],
+        assigned: &[Vec<Positive>],
+        rows: usize,
+    ) -> Result<Self> {
+        let class_count = slots.head().classes;
+        let mut indices = Vec::new();
+        let mut locations = Vec::new();
+        let mut boxes = Vec::new();
+        let mut classes = Vec::new();
+        let mut box_weights = Vec::new();
+        let mut weights = Vec::new();
+        for (image, (truths, positives)) in truths.iter().zip(assigned).enumerate() {
+            let mut slots_held = vec![0.0; truths.len()];
+            for positive in positives {
+                slots_held[positive.truth] += 1.0;
+            }
+            for positive in positives {
+                let balance =
+                    (USUAL_SLOTS / slots_held[positive.truth]).powf(settings.truth_balance);
+                let weight = balance * weight_of(positive.classes[0]);
+                let by_size = if settings.favour_small_boxes { positive.weight } else { 1.0 };
+                let slot = image * slots.count() + slots.index(positive.level, positive.slot);
+                indices.push(slot as i64);
+                locations.extend(positive.location);
+                boxes.extend(center_and_size(truths[positive.truth].rect));
+                classes
+                    .extend((0..class_count).map(|id| f32::from(positive.classes.contains(&id))));
+                box_weights.push(weight * by_size);
+                weights.push(weight);
+            }
+        }
+        Ok(Self {
+            is_real: padded(vec![1.0_f32; indices.len()], &[rows])?,
+            slots: padded(indices, &[rows])?,
+            locations: padded(locations, &[rows, 4])?,
+            boxes: padded(boxes, &[rows, 4])?,
+            classes: padded(classes, &[rows, class_count])?,
+            box_weights: padded(box_weights, &[rows])?,
+            weights: padded(weights, &[rows])?,
+        })
+    }
+}
+
+impl Truths {
+    fn new(
+        truths: &[Vec<Truth>],
+        weight_of: &dyn Fn(usize) -> f32,
+        [batch, count, class_count]: [usize; 3],
+    ) -> Result<Self> {
+        let mut boxes = vec![[0.0; 4]; batch * count];
+        let mut class_ids = vec![0; batch * count];
+        let mut classes = filled(0.0_f32, batch * count * class_count)?;
+        let mut weights = vec![0.0; batch * count];
+        for (image, truths) in truths.iter().enumerate() {
+            let is_usable =
+                |truth: &&Truth| !truth.rect.is_empty() && truth.rect.area().is_finite();
+            let mut rows_by_box: HashMap<_, Vec<usize>> = HashMap::new();
+            for (row, truth) in (image * count..).zip(truths.iter().filter(is_usable)) {
+                boxes[row] = center_and_size(truth.rect);
+                class_ids[row] = truth.class_id as i64;
+                weights[row] = weight_of(truth.class_id);
+                rows_by_box.entry(boxes[row].map(f32::to_bits)).or_default().push(row);
+            }
+            // Such truths contest the same cells, and whichever wins must stand for them all.
+            for rows in rows_by_box.values() {
+                for &row in rows {
+                    for &twin in rows {
+                        classes[row * class_count + class_ids[twin] as usize] = 1.0;
+                    }
+                }
+            }
+        }
+        Ok(Self {
+            boxes: padded(boxes.into_flattened(), &[batch, count, 4])?,
+            class_ids: padded(class_ids, &[batch, count])?,
+            classes: padded(classes, &[batch, count, class_count])?,
+            weights: padded(weights, &[batch, count])?,
         })
     }
 }
@@ -219,7 +246,7 @@ fn center_and_size(rect: Rect) -> [f32; 4] {
 /// Zeroes the slots of each cell whose centre lies in `region`.
 fn discount(slots: &Slots, region: Rect, counted: &mut [f32]) {
     for (level, Level { head, grid }) in slots.levels.iter().enumerate() {
-        let cell = grid.cell();
+        let cell = head.cell(*grid);
         let first_past =
             |edge: f32, side: f32, count: usize| ((edge / side - 0.5).ceil() as usize).min(count);
         let cols = [region.x1, region.x2].map(|x| first_past(x, cell.width, grid.cols));

@@ -51,6 +51,7 @@ pub(crate) fn learner(
     device: Device,
 ) -> Learner {
     let settings = LearnerSettings {
+        rate_factors: Vec::new(),
         compute: Compute::for_training(device, precision).unwrap(),
         batch: 4,
         autotune: false,

@@ -1,17 +1,20 @@
 //! Each loss and its gradient.
 
-use gridsight_encoding::{Assignment, BoxCoding, ClassActivation, Grid, Head, Level};
+use gridsight_encoding::{
+    Assignment, BoxCoding, ClassActivation, Field, Grid, Head, Level, Predictions, assign,
+};
 use gridsight_geometry::{ImageSize, Rect, Size, Truth};
 use gridsight_torch::tch::{Kind, Tensor};
 use gridsight_torch::{Error, Loss, LossSettings, Penalty};
+use ndarray::Array3;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::device;
 use crate::scalar_loss::{self, Outputs};
 
-const INPUT: ImageSize = ImageSize::new(96, 64);
-const CLASSES: usize = 3;
+pub(crate) const INPUT: ImageSize = ImageSize::new(96, 64);
+pub(crate) const CLASSES: usize = 3;
 
 fn anchored(stride: u32, coding: BoxCoding, activation: ClassActivation) -> Level {
     let side = stride as f32;
@@ -50,7 +53,7 @@ fn cases() -> Vec<(&'static str, Vec<Level>, LossSettings)> {
 }
 
 /// A batch: no objects, two that want one slot, and several at random.
-fn truths(random: &mut ChaCha8Rng) -> Vec<Vec<Truth>> {
+pub(crate) fn truths(random: &mut ChaCha8Rng) -> Vec<Vec<Truth>> {
     let truth = |class_id, x, y, width, height| Truth {
         class_id,
         rect: Rect::from_center([x, y], Size::new(width, height)),
@@ -66,7 +69,7 @@ fn truths(random: &mut ChaCha8Rng) -> Vec<Vec<Truth>> {
     ]
 }
 
-fn tensors(levels: &[Level], batch: &[Outputs]) -> Vec<Tensor> {
+pub(crate) fn tensors(levels: &[Level], batch: &[Outputs]) -> Vec<Tensor> {
     let tensor = |(index, level): (usize, &Level)| {
         let values: Vec<f64> = batch.iter().flat_map(|outputs| outputs[index].clone()).collect();
         let [channels, rows, cols] = level.head.output_shape(level.grid).map(|size| size as i64);
@@ -78,7 +81,7 @@ fn tensors(levels: &[Level], batch: &[Outputs]) -> Vec<Tensor> {
     levels.iter().enumerate().map(tensor).collect()
 }
 
-fn numbers(tensor: &Tensor) -> Vec<f64> {
+pub(crate) fn numbers(tensor: &Tensor) -> Vec<f64> {
     tensor.flatten(0, -1).to_kind(Kind::Double).try_into().unwrap()
 }
 
@@ -141,6 +144,63 @@ fn every_loss_equals_its_scalar_version_and_passes_finite_differences() {
                 );
             }
         }
+    }
+}
+
+/// One picture's output for `level`, and the gradient of the term called `term`.
+fn output_and_gradient(
+    level: &Level,
+    settings: LossSettings,
+    values: Vec<f64>,
+    truths: &[Truth],
+    term: &str,
+) -> [Array3<f32>; 2] {
+    let outputs = tensors(std::slice::from_ref(level), &[vec![values.clone()]]);
+    let mut loss = Loss::new(vec![level.clone()], settings, device()).unwrap();
+    let targets = loss.targets(&[truths.into()], &[], 0).unwrap();
+    loss.terms(&outputs, &targets).unwrap().get(term).unwrap().backward();
+    [values, numbers(&outputs[0].grad())].map(|values| {
+        let array = Array3::from_shape_vec(level.head.output_shape(level.grid), values);
+        array.unwrap().mapv(|value| value as f32)
+    })
+}
+
+#[test]
+fn the_loss_trains_the_box_that_encoding_calls_responsible() {
+    let level = Level::v1(INPUT, 7, 3, CLASSES);
+    let mut random = ChaCha8Rng::seed_from_u64(0);
+    for _ in 0..40 {
+        // So small that often no box overlaps it, and the tie-break decides.
+        let center = [random.random_range(1.0..95.0), random.random_range(1.0..63.0)];
+        let rect = Rect::from_center(center, Size::new(1.0, 0.7));
+        let values = (0..level.head.channels()).map(|_| random.random_range(0.0..0.5)).collect();
+        let truths = [Truth { class_id: 0, rect }];
+        let [output, gradient] =
+            output_and_gradient(&level, LossSettings::V1, values, &truths, "box");
+        let predictions = Predictions::new(&level.head, INPUT, output.view()).unwrap();
+        let (responsible, _) = predictions.responsible(rect).unwrap();
+        let is_trained = |&slot: &_| gradient[level.head.position(slot, Field::Box(0))] != 0.0;
+        assert_eq!(Vec::from_iter(level.grid.slots(3).filter(is_trained)), [responsible]);
+    }
+}
+
+#[test]
+fn the_loss_spares_the_slots_that_encoding_calls_ignored() {
+    let level = anchored(16, BoxCoding::Exponential { scale_xy: 1.0 }, ClassActivation::Sigmoid);
+    let settings = LossSettings { ignore_iou: 0.2, ..LossSettings::V3 };
+    let mut random = ChaCha8Rng::seed_from_u64(0);
+    let truths = truths(&mut random).remove(2);
+    let count = level.head.output_shape(level.grid).iter().product();
+    let values = (0..count).map(|_| random.random_range(-1.0..1.0)).collect();
+    let [output, gradient] = output_and_gradient(&level, settings, values, &truths, "no_object");
+    let ignored =
+        Predictions::new(&level.head, INPUT, output.view()).unwrap().ignored(&truths, 0.2);
+    let positives = assign(std::slice::from_ref(&level), &truths, settings.assignment).positives;
+    assert!(ignored.iter().filter(|&&is| is).count() > positives.len());
+    for slot in level.grid.slots(2) {
+        let is_spared = ignored[[slot.anchor, slot.row, slot.col]]
+            || positives.iter().any(|positive| positive.slot == slot);
+        assert_eq!(gradient[level.head.position(slot, Field::Objectness)] == 0.0, is_spared);
     }
 }
 
@@ -220,7 +280,10 @@ fn what_does_not_fit_is_an_error() {
     assert!(matches!(Loss::new(v1(), LossSettings::V3, device()), Err(Error::UnfitLoss(_))));
     let anchor_free = Level { head: Head::yolox(32, CLASSES), grid: Grid::with_stride(INPUT, 32) };
     let refusal = Loss::new(vec![anchor_free], LossSettings::V4, device());
-    assert!(matches!(refusal, Err(Error::AnchorFree)));
+    assert!(matches!(refusal, Err(Error::UnfitLoss(_))));
+    let anchored = vec![Level::v3(INPUT, 32, [Size::new(9.0, 9.0)], CLASSES)];
+    let refusal = Loss::new(anchored, LossSettings::ANCHOR_FREE, device());
+    assert!(matches!(refusal, Err(Error::UnfitLoss(_))));
     let mut loss = Loss::new(v1(), LossSettings::V1, device()).unwrap();
     let stranger = [vec![Truth { class_id: 3, rect: Rect::new(0.0, 0.0, 9.0, 9.0) }]];
     assert!(matches!(

@@ -2,10 +2,12 @@
 //!
 //! They run on a GPU if there is one.
 
+mod anchor_free;
 mod learning;
 mod loss;
 mod ranks;
 mod scalar_loss;
+mod unfolding;
 
 use gridsight_torch::tch::Device;
 

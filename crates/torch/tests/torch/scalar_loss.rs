@@ -13,17 +13,17 @@ pub(crate) type Outputs = Vec<Vec<f64>>;
 pub(crate) const CLASS_WEIGHTS: [f32; 3] = [1.0, 0.5, 2.0];
 
 /// Centre x, centre y, width and height.
-type Centered = [f64; 4];
+pub(crate) type Centered = [f64; 4];
 
-fn sigmoid(x: f64) -> f64 {
+pub(crate) fn sigmoid(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())
 }
 
-fn binary_cross_entropy(logit: f64, goal: f64) -> f64 {
+pub(crate) fn binary_cross_entropy(logit: f64, goal: f64) -> f64 {
     -goal * sigmoid(logit).ln() - (1.0 - goal) * (1.0 - sigmoid(logit)).ln()
 }
 
-fn centered(rect: Rect) -> Centered {
+pub(crate) fn centered(rect: Rect) -> Centered {
     let ([x, y], size) = (rect.center(), rect.size());
     [x, y, size.width, size.height].map(f64::from)
 }
@@ -32,7 +32,7 @@ fn edges(of: Centered, axis: usize) -> (f64, f64) {
     (of[axis] - of[axis + 2] / 2.0, of[axis] + of[axis + 2] / 2.0)
 }
 
-fn iou(a: Centered, b: Centered) -> f64 {
+pub(crate) fn iou(a: Centered, b: Centered) -> f64 {
     let overlap = |axis| {
         let (a, b) = (edges(a, axis), edges(b, axis));
         (a.1.min(b.1) - a.0.max(b.0)).max(0.0)
@@ -45,7 +45,7 @@ fn aspect_gap(a: Centered, b: Centered) -> f64 {
     4.0 / (PI * PI) * ((a[2] / a[3]).atan() - (b[2] / b[3]).atan()).powi(2)
 }
 
-fn ciou(a: Centered, truth: Centered, held: Centered) -> f64 {
+pub(crate) fn ciou(a: Centered, truth: Centered, held: Centered) -> f64 {
     let span = |axis| {
         let (a, b) = (edges(a, axis), edges(truth, axis));
         a.1.max(b.1) - a.0.min(b.0)
@@ -61,7 +61,7 @@ fn fields(Level { head, grid }: &Level, output: &[f64], slot: Slot) -> Vec<f64> 
         (grid.rows * grid.cols, slot.row * grid.cols + slot.col, head.classes);
     let position = |field: usize| match head.layout {
         Layout::Anchored { .. } => (slot.anchor * (5 + classes) + field) * cells + cell,
-        Layout::AnchorFree { .. } => unreachable!("the loss refuses it"),
+        Layout::AnchorFree { .. } => unreachable!("see anchor_free.rs"),
         Layout::Cellwise { boxes, .. } => match field {
             0..4 => cells * (classes + boxes) + (cell * boxes + slot.anchor) * 4 + field,
             4 => cells * classes + cell * boxes + slot.anchor,
@@ -84,7 +84,7 @@ fn decode(Level { head, grid }: &Level, raw: &[f64], slot: Slot) -> Centered {
                 (offset(scale_xy), anchor() * (2.0 * sigmoid(side)).powi(2))
             }
             BoxCoding::Direct { sqrt } => (t, input[axis] * if sqrt { side * side } else { side }),
-            BoxCoding::Offsets | BoxCoding::Distances { .. } => unreachable!("the loss refuses it"),
+            BoxCoding::Offsets | BoxCoding::Distances { .. } => unreachable!("see anchor_free.rs"),
         };
         (([slot.col, slot.row][axis] as f64 + offset) * input[axis] / cells[axis] as f64, side)
     });

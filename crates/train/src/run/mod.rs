@@ -63,7 +63,7 @@ impl Run<'_> {
                 self.train()?
             }
         };
-        let Position { epochs, best, validation_gap, .. } = self.position;
+        let Position { epochs, best, validation_gap, is_fallback, .. } = self.position;
         Ok(Summary {
             ending,
             epochs,
@@ -72,6 +72,7 @@ impl Run<'_> {
             validated: self.validator.len().div_ceil(validation_gap + 1),
             unreadable: self.feed.loader.failures().count()
                 + self.validator.pictures.failures.count(),
+            is_fallback,
         })
     }
 

@@ -58,8 +58,8 @@ impl Run<'_> {
         let request = |number: usize| {
             let epoch = number / steps;
             let done = self.clock.done_amid(number, 1, done);
-            let full = self.plan.recipe.augmentation;
-            let augmentation = self.plan.timetable.augmentation(full, epoch, done);
+            let augmentation =
+                self.plan.timetable.augmentation(self.plan.augmentation, epoch, done);
             Request { epoch, step: number % steps, augmentation, input: self.input }
         };
         let asked = Instant::now();

@@ -1,26 +1,27 @@
 //! The network whose labels are explained: a bare architecture, or a trained model.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use gridsight::data::Dataset;
-use gridsight::encoding::{Explanation, Predictions};
+use gridsight::encoding::Layout;
 use gridsight::image::Picture;
 use gridsight::loader::Samples;
-use gridsight::model::{Architecture, Spec};
-use gridsight::recipe::{Context, Recipe};
+use gridsight::model::{Architecture, Model, ModelKind, Spec};
+use gridsight::recipe::{Context, LossSettings, Recipe};
 use gridsight::{Detector, ImageSize, ModelOptions};
+use ndarray::{Array3, Axis};
 
 use crate::Usage;
-use crate::model_args::RuntimeArgs;
+use crate::model_args::{RuntimeArgs, resolve_model};
 use crate::progress::note;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]
 pub(super) struct NetworkArgs {
-    /// A built-in or .toml architecture, whose anchors are fitted to the data as train fits them,
-    /// or a trained .safetensors or Darknet .cfg, whose predictions are shown too
-    #[arg(long, value_name = "NAME|FILE", default_value = "mobilenetv3-small")]
+    /// A built-in or .toml architecture, as train would start it, or a trained model, whose
+    /// predictions are shown too
+    #[arg(long, value_name = "NAME|FILE", default_value = Recipe::ARCHITECTURE)]
     model: PathBuf,
     /// A cfg's weights [default: the .weights file of the same name, if there is one]
     #[arg(long, value_name = "FILE")]
@@ -34,29 +35,52 @@ pub(super) struct NetworkArgs {
 
 pub(super) struct Network {
     pub(super) name: String,
+    /// With the dataset's classes.
     pub(super) spec: Spec,
-    trained: Option<Detector>,
+    /// The one that it was trained with if its file says, and else the one that train would use.
+    pub(super) loss: LossSettings,
+    /// `None` if there are no predictions to show.
+    detector: Option<Detector>,
 }
 
 impl NetworkArgs {
     pub(super) fn open(&self, dataset: &Dataset) -> anyhow::Result<Network> {
-        let (path, name) = (self.model.as_path(), super::file_name(&self.model));
+        let path = resolve_model(&self.model)?;
+        let mut name = super::file_name(&self.model);
+        let classes = dataset.classes.clone();
         let options =
             ModelOptions { weights: self.weights.clone(), size: self.size, ..Default::default() };
-        if let Some(architecture) = Architecture::find(path)? {
+        let mut loss = None;
+        let (spec, model) = if let Some(architecture) = Architecture::find(&path)? {
             if self.weights.is_some() {
                 return Err(Usage("--weights goes with a Darknet .cfg".into()).into());
             }
-            return Ok(Network { name, spec: self.fitted(&architecture, dataset)?, trained: None });
-        }
-        let is_cfg = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cfg"));
-        if is_cfg && self.weights.is_none() && !path.with_extension("weights").exists() {
-            let spec = gridsight::load_spec(path, &options)?;
+            let spec = self.fitted(&architecture, dataset)?;
+            // An anchor-free head's labels depend on its predictions, even untrained ones.
+            let model = match spec.graph.outputs()[0].head.layout {
+                Layout::AnchorFree { .. } => Some(Model::seeded(spec.clone(), 0)?),
+                Layout::Anchored { .. } | Layout::Cellwise { .. } => None,
+            };
+            name = format!("untrained {name}");
+            (spec, model)
+        } else if self.lacks_weights(&path)? {
             note(format_args!("note: {name} has no weights beside it, so no prediction is shown"));
-            return Ok(Network { name, spec, trained: None });
-        }
-        let detector = self.runtime.runtime().detector(&gridsight::load_model(path, &options)?)?;
-        Ok(Network { name, spec: detector.spec().clone(), trained: Some(detector) })
+            let spec = gridsight::load_spec(&path, &options)?;
+            (spec.reheaded(classes, spec.input, None)?, None)
+        } else {
+            let trained = gridsight::load_model(&path, &options)?;
+            loss = LossSettings::recorded_in(&trained);
+            let model = trained.reheaded(classes, trained.input(), None)?;
+            (model.spec().clone(), Some(model))
+        };
+        let loss = loss.unwrap_or(LossSettings::for_head(&spec.graph.outputs()[0].head));
+        let detector = model.map(|model| self.runtime.runtime().detector(&model)).transpose()?;
+        Ok(Network { name, spec, loss, detector })
+    }
+
+    fn lacks_weights(&self, path: &Path) -> anyhow::Result<bool> {
+        let is_cfg = ModelKind::of(path)? == ModelKind::Darknet;
+        Ok(is_cfg && self.weights.is_none() && !path.with_extension("weights").exists())
     }
 
     /// `architecture` with the input and anchors that training on `dataset` would start from.
@@ -69,27 +93,16 @@ impl NetworkArgs {
 }
 
 impl Network {
-    /// Adds a trained model's predictions for `input` to `explanation`, and says if there is one.
-    pub(super) fn observe(
-        &self,
-        input: &Picture,
-        explanation: &mut Explanation,
-        ignore_iou: f32,
-    ) -> anyhow::Result<bool> {
-        let Some(detector) = &self.trained else { return Ok(false) };
-        let mut outcome = Ok(true);
-        let run =
-            detector.backend().run(input.view().insert_axis(ndarray::Axis(0)), &mut |outputs| {
-                for (level, (output, raw)) in
-                    self.spec.graph.outputs().iter().zip(outputs).enumerate()
-                {
-                    match Predictions::new(&output.head, self.spec.input, raw.view()) {
-                        Ok(predictions) => explanation.observe(level, &predictions, ignore_iou),
-                        Err(error) => outcome = Err(error),
-                    }
-                }
+    /// Each level's raw output for `input`, or none if there are no predictions to show.
+    pub(super) fn outputs(&self, input: &Picture) -> anyhow::Result<Vec<Array3<f32>>> {
+        let mut copies = Vec::new();
+        if let Some(detector) = &self.detector {
+            let batch = input.view().insert_axis(Axis(0));
+            let run = detector.backend().run(batch, &mut |outputs| {
+                copies.extend(outputs.iter().map(|raw| raw.to_owned()));
             });
-        run.map_err(|error| anyhow!(error))?;
-        Ok(outcome?)
+            run.map_err(|error| anyhow!(error))?;
+        }
+        Ok(copies)
     }
 }

@@ -42,8 +42,9 @@ pub(crate) struct Args {
     #[arg(long)]
     resume: bool,
 
-    /// An architecture (`gridsight info --help` lists them), or a .toml, .cfg or .safetensors file
-    /// [default: mobilenetv3-small]
+    /// A pretrained model (`gridsight models` lists them), an architecture (`gridsight info --help`
+    /// does), or a .safetensors, .onnx, .cfg or .toml file [default: yolox-nano, or if that cannot
+    /// be downloaded, mobilenetv4-small-anchor-free]
     #[arg(long, value_name = "NAME|FILE", help_heading = "Recipe")]
     model: Option<String>,
     /// First weights: a timm backbone's .safetensors, a model to fine-tune, or a cfg's weights

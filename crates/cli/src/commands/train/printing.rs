@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use gridsight::train::{Ending, Epoch, Event, Summary};
+use gridsight::train::{Ending, Epoch, Event, Recipe, Summary};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::output::stdout;
@@ -63,6 +63,10 @@ pub(super) fn conclude(summary: &Summary, pictures: usize, out: &Path) -> io::Re
         note(format_args!("warning: pictures that could not be read: {}", summary.unreadable));
     }
     let mut stdout = stdout();
+    if summary.is_fallback {
+        let wanted = Recipe::PRETRAINED;
+        writeln!(stdout, "start   an ImageNet backbone, since {wanted} could not be downloaded")?;
+    }
     if summary.ending == Ending::NoImprovement {
         writeln!(stdout, "ended early, since validation stopped improving")?;
     }

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::ops::ControlFlow;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -20,14 +19,9 @@ use super::folder::{self, NewFolder};
 use super::{Args, printing, recipe};
 use crate::Usage;
 use crate::data_args::announce;
-use crate::model_args::resolve_model;
 use crate::progress::note;
 
-pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
-    if let Some(model) = &mut args.model {
-        *model = resolve_model(Path::new(model))?.to_string_lossy().into();
-    }
-    args.weights = args.weights.as_deref().map(resolve_model).transpose()?;
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let started = Instant::now();
     let launch = Launch::from_environment()?;
     let leads = launch.as_ref().is_none_or(|launch| launch.rank == 0);

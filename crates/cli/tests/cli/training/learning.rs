@@ -1,7 +1,5 @@
 //! Runs that are long enough to learn something.
 
-use gridsight_testing::reference;
-
 use super::workshop::Workshop;
 
 fn learns(version: &str) {
@@ -43,12 +41,11 @@ fn a_v4_head_learns() {
 #[ignore = "needs GRIDSIGHT_REFERENCE"]
 fn the_defaults_learn_blood_cells_and_accept_the_insects() {
     let workshop = Workshop::tiny();
-    for name in ["bccd", "insects-sample"] {
-        std::os::unix::fs::symlink(reference(&format!("data/{name}")), workshop.path(name))
-            .unwrap();
-    }
-    workshop.succeed("train insects-sample --epochs 2");
-    workshop.succeed("train bccd --epochs 12 --out run");
+    workshop.link("bccd", "data/bccd");
+    workshop.link("insects", "data/insects-sample");
+    workshop.link("models", "models/onnx");
+    workshop.succeed("train insects --epochs 2");
+    workshop.succeed("train bccd --epochs 8 --size 320x256 --out run");
     let ap50 = workshop.score("run/best.safetensors bccd --split test", "AP50");
     assert!(ap50 >= 0.8, "{ap50}");
 

@@ -7,6 +7,8 @@ mod learning;
 #[cfg(feature = "torch")]
 mod mistakes;
 #[cfg(feature = "torch")]
+mod pretrained;
+#[cfg(feature = "torch")]
 mod ranks;
 #[cfg(feature = "torch")]
 mod released;

@@ -18,7 +18,7 @@ fn on_loopback(command: &mut Command) -> &mut Command {
     command.env("GLOO_SOCKET_IFNAME", "lo")
 }
 
-fn start_pair(workshop: &Workshop, line: &str) -> [Child; 2] {
+pub(super) fn start_pair(workshop: &Workshop, line: &str) -> [Child; 2] {
     let port = free_port();
     ["0", "1"].map(|rank| {
         let variables = [
@@ -31,7 +31,7 @@ fn start_pair(workshop: &Workshop, line: &str) -> [Child; 2] {
     })
 }
 
-fn run_pair(workshop: &Workshop, line: &str) {
+pub(super) fn run_pair(workshop: &Workshop, line: &str) {
     for child in start_pair(workshop, line) {
         message_of(&child.wait_with_output().unwrap(), 0);
     }

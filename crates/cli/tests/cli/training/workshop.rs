@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use gridsight_testing::output_of;
+use gridsight_testing::{output_of, reference};
 use tempfile::TempDir;
 
 pub(super) struct Workshop(TempDir);
@@ -33,6 +33,11 @@ impl Workshop {
         workshop
     }
 
+    /// Makes the reference folder's `path` appear here as `name`.
+    pub(super) fn link(&self, name: &str, path: &str) {
+        std::os::unix::fs::symlink(reference(path), self.path(name)).unwrap();
+    }
+
     pub(super) fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -50,6 +55,10 @@ impl Workshop {
     pub(super) fn prepare(&self, mut command: Command) -> Command {
         // Tests run side by side, and OpenMP's idle threads would spin on each other's cores.
         command.current_dir(self.0.path()).env("OMP_NUM_THREADS", "1");
+        // A pretrained detector comes from `models`, or not at all: nothing listens on port 1.
+        command.env("GRIDSIGHT_MODELS", self.path("models"));
+        command.env("GRIDSIGHT_MIRROR", "http://127.0.0.1:1").env("no_proxy", "127.0.0.1");
+        command.env("GRIDSIGHT_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("downloads"));
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

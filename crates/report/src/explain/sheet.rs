@@ -1,12 +1,12 @@
 //! The explanation as a picture: a panel for each level, and a card for each chosen truth.
 
-use gridsight::encoding::{Fate, Positive};
-use gridsight::geometry::{ImageSize, Placement, Rect, ResizeMode, Size};
-use gridsight::image::Picture;
-use gridsight::image::draw::{self, LabelledBox};
+use gridsight_encoding::{Fate, Grid, Level, Positive};
+use gridsight_geometry::{ImageSize, Placement, Rect, ResizeMode, Size};
+use gridsight_image::Picture;
+use gridsight_image::draw::{self, LabelledBox};
 
-use super::story::{Story, Tone, is_outdone};
 use super::view::{View, paste, whole};
+use super::{Contest, Story, Tone, is_outdone};
 
 const PAPER: [u8; 3] = [22, 24, 29];
 const CARD: [u8; 3] = [38, 41, 49];
@@ -27,7 +27,7 @@ const LINE: u32 = 21;
 const TEXT: f32 = 16.0;
 
 /// Draws `story` over `input`, the picture as the network sees it, with cards for `chosen` truths.
-pub(super) fn draw(story: &Story<'_>, input: &Picture, chosen: &[usize]) -> Picture {
+pub(super) fn draw(story: &Story, input: &Picture, chosen: &[usize]) -> Picture {
     let across = (story.levels.len() as u32).clamp(1, COLUMNS);
     let room = ImageSize::new((WIDTH - GAP) / across - GAP, TALLEST_PANEL);
     let size = Placement::new(input.size(), room, ResizeMode::Letterbox).resized;
@@ -56,27 +56,31 @@ pub(super) fn draw(story: &Story<'_>, input: &Picture, chosen: &[usize]) -> Pict
     sheet
 }
 
-fn header(story: &Story<'_>, cards: usize) -> Picture {
+fn header(story: &Story, cards: usize) -> Picture {
     let mut header = Picture::filled(ImageSize::new(WIDTH - 2 * GAP, 3 * LINE + 8), PAPER);
     draw::text(&mut header, [0.0, 0.0], &story.title, TEXT + 4.0, INK);
     let mut summary = story.summary();
     if cards < story.explanation.fates.len() {
-        summary += &format!(". Close-ups are shown for {cards}; --truth picks others.");
+        summary += &format!(". Close-ups are shown for {cards}.");
     }
     draw::text(&mut header, [0.0, (LINE + 6) as f32], &summary, TEXT, INK);
 
     let mut key = vec![(TRUTH, "truth"), (LOST, "lost truth")];
-    match (story.is_anchored(), story.observed) {
-        (true, _) => {
-            key.extend([(WINNER, "cell and anchor that learn it"), (RIVAL, "other anchor")])
+    key.extend_from_slice(match story.contest() {
+        Contest::Anchors => &[(WINNER, "cell and anchor that learn it"), (RIVAL, "other anchor")],
+        Contest::Boxes if story.observed => {
+            &[(WINNER, "cell and responsible box"), (RIVAL, "other box")]
         }
-        (false, true) => key.extend([(WINNER, "cell and responsible box"), (RIVAL, "other box")]),
-        (false, false) => key.push((WINNER, "cell that learns it")),
-    }
-    if story.is_anchored() && story.observed {
+        Contest::Boxes => &[(WINNER, "cell that learns it")],
+        Contest::Cells => {
+            &[(WINNER, "cell that learns it, and its prediction"), (RIVAL, "learns another")]
+        }
+    });
+    if story.shows_ignored() {
         key.push((IGNORED, "ignored prediction"));
     }
-    let (mut x, y) = (0.0, (2 * LINE + 8) as f32);
+    let y = (2 * LINE + 8) as f32;
+    let mut x = 0.0;
     for (color, meaning) in key {
         draw::fill(&mut header, Rect::new(x, y + 2.0, x + 12.0, y + 14.0), color, 1.0);
         draw::text(&mut header, [x + 18.0, y], meaning, TEXT, color);
@@ -85,15 +89,26 @@ fn header(story: &Story<'_>, cards: usize) -> Picture {
     header
 }
 
+/// A level's cells as its head places them. An anchor-free head's last ones may pass the input's edge.
+fn grid_of(story: &Story, level: usize) -> Grid {
+    let Level { head, grid } = &story.levels[level];
+    let cell = head.cell(*grid);
+    let length = |side: f32, cells: usize| (side * cells as f32).round() as u32;
+    Grid {
+        input: ImageSize::new(length(cell.width, grid.cols), length(cell.height, grid.rows)),
+        ..*grid
+    }
+}
+
 fn truth_color(fate: &Fate) -> [u8; 3] {
-    if fate.positives.is_empty() { LOST } else { TRUTH }
+    if fate.is_lost() || fate.positives.is_empty() { LOST } else { TRUTH }
 }
 
 /// One level's grid and positive cells, with the truths that it suits best.
-fn panel(story: &Story<'_>, level: usize, input: &Picture, size: ImageSize) -> Picture {
-    let (grid, fates) = (story.levels[level].grid, &story.explanation.fates);
+fn panel(story: &Story, level: usize, input: &Picture, size: ImageSize) -> Picture {
+    let fates = &story.explanation.fates;
     let mut view = View::new(input, whole(input.size()), size);
-    view.grid(grid);
+    view.grid(grid_of(story, level));
     shade_cells(&mut view, story, level, fates.iter().flat_map(|fate| &fate.positives));
     for ignored in story.explanation.ignored.iter().filter(|ignored| ignored.level == level) {
         view.outline(ignored.rect, IGNORED, 1.0);
@@ -101,7 +116,8 @@ fn panel(story: &Story<'_>, level: usize, input: &Picture, size: ImageSize) -> P
     let mut boxes = Vec::new();
     for (index, fate) in fates.iter().enumerate() {
         if fate.main_slot().is_some_and(|slot| slot.level == level) {
-            let (rect, color) = (fate.truth.rect, truth_color(fate));
+            let rect = fate.truth.rect;
+            let color = truth_color(fate);
             view.mark_center(rect, color);
             boxes.push(LabelledBox { rect: view.place(rect), label: index.to_string(), color });
         }
@@ -120,21 +136,21 @@ fn panel(story: &Story<'_>, level: usize, input: &Picture, size: ImageSize) -> P
 /// Shades each cell of `level` that holds one of `positives`, once.
 fn shade_cells<'a>(
     view: &mut View,
-    story: &Story<'_>,
+    story: &Story,
     level: usize,
     positives: impl Iterator<Item = &'a Positive>,
 ) {
     let here = positives.filter(|positive| positive.level == level);
     let cells: std::collections::BTreeSet<_> = here.map(|it| (it.slot.row, it.slot.col)).collect();
     for (row, col) in cells {
-        let cell = story.levels[level].grid.cell_rect(row, col);
+        let cell = grid_of(story, level).cell_rect(row, col);
         view.fill(cell, WINNER, 0.35);
         view.outline(cell, WINNER, 1.0);
     }
 }
 
 /// A close-up of one truth on the level that suits it best, beside its numbers.
-fn card(story: &Story<'_>, index: usize, input: &Picture) -> Picture {
+fn card(story: &Story, index: usize, input: &Picture) -> Picture {
     let fate = &story.explanation.fates[index];
     let level = fate.main_slot().map_or(0, |slot| slot.level);
     let lines = story.details(index, [level].into_iter());
@@ -162,8 +178,9 @@ fn card(story: &Story<'_>, index: usize, input: &Picture) -> Picture {
     card
 }
 
-fn close_up(story: &Story<'_>, index: usize, level: usize, input: &Picture) -> Picture {
-    let (fates, grid) = (&story.explanation.fates, story.levels[level].grid);
+fn close_up(story: &Story, index: usize, level: usize, input: &Picture) -> Picture {
+    let fates = &story.explanation.fates;
+    let grid = grid_of(story, level);
     let fate = &fates[index];
     let candidates = || fate.candidates.iter().filter(|candidate| candidate.level == level);
     let (row, col) = grid.cell_at(fate.truth.rect.center());

@@ -1,8 +1,8 @@
 //! A magnified part of the network's input, drawn on in the input's own coordinates.
 
-use gridsight::encoding::Grid;
-use gridsight::geometry::{ImageSize, Placement, Rect, ResizeMode};
-use gridsight::image::{Picture, draw};
+use gridsight_encoding::Grid;
+use gridsight_geometry::{ImageSize, Placement, Rect, ResizeMode};
+use gridsight_image::{Picture, draw};
 
 /// How much the photo is darkened, so that lines stand out on any of them.
 const SHADE: f32 = 0.35;
@@ -35,7 +35,8 @@ impl View {
     }
 
     pub(super) fn grid(&mut self, grid: Grid) {
-        let (all, cell) = (self.place(whole(grid.input)), self.place(grid.cell_rect(0, 0)).size());
+        let all = self.place(whole(grid.input));
+        let cell = self.place(grid.cell_rect(0, 0)).size();
         if cell.width.min(cell.height) < FINEST_CELL {
             return;
         }
@@ -70,10 +71,15 @@ pub(super) fn whole(size: ImageSize) -> Rect {
 
 /// Copies `part` onto `canvas` with its top left corner at `[x, y]`, as far as it fits.
 pub(super) fn paste(canvas: &mut Picture, part: &Picture, [x, y]: [f32; 2]) {
-    let ([x, y], size, room) = ([x as i64, y as i64], part.size(), canvas.size());
+    let [x, y] = [x as i64, y as i64];
+    let size = part.size();
+    let room = canvas.size();
     let shared = |at: i64, side: u32, room: u32| at.max(0)..(at + i64::from(side)).min(room.into());
     let cols = shared(x, size.width, room.width);
-    for row in shared(y, size.height, room.height).filter(|_| !cols.is_empty()) {
+    if cols.is_empty() {
+        return;
+    }
+    for row in shared(y, size.height, room.height) {
         let from = ((row - y) * i64::from(size.width) + cols.start - x) as usize * 3;
         let to = (row * i64::from(room.width) + cols.start) as usize * 3;
         let length = (cols.end - cols.start) as usize * 3;
