@@ -29,7 +29,11 @@ impl Inputs {
     }
 
     /// The path of the input `name`, which `make` writes unless it is there.
-    fn once(&self, name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    pub(crate) fn once(
+        &self,
+        name: &str,
+        make: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
         let path = self.folder.path().join(name);
         if !path.exists() {
             make(&path).with_context(|| format!("cannot make the input {name}"))?;

@@ -18,7 +18,7 @@ pub(crate) fn on_cpu(root: &Path) -> Vec<Row> {
     groups.push(networks::on_cpu(root));
     groups.push(imported::rows(root));
     if cfg!(feature = "torch") {
-        groups.push(training::on_cpu());
+        groups.push(training::on_cpu(root));
     }
     groups.into_iter().flatten().chain(commands::rows()).collect()
 }
