@@ -1,6 +1,7 @@
 //! Pretrained detectors that can be had by name. Only permissively licensed ones belong here.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::{Download, Error, Progress, cache_folder, environment};
 
@@ -89,14 +90,29 @@ impl Pretrained {
             return Ok(path);
         }
         let path = self.cache_path()?;
-        let mirror = environment::text("GRIDSIGHT_MIRROR");
-        let download = Download::new(self.url, Some(self.sha256)).through_mirror(mirror.as_deref());
-        match download.save(&path, progress) {
+        match self.download().save(&path, progress) {
             Ok(()) => Ok(path),
-            Err(cause) => {
-                Err(Error::Pretrained { url: self.url.into(), path, cause: cause.into() })
-            }
+            Err(cause) => Err(self.failure(path, cause)),
         }
+    }
+
+    /// Fails unless there is a copy on this machine, or its host answers within `deadline`. It is
+    /// for a caller that has something else to use, and should not wait for retries.
+    pub fn probe(&self, deadline: Duration) -> Result<(), Error> {
+        if self.local_path().is_some() {
+            return Ok(());
+        }
+        let path = self.cache_path()?;
+        self.download().probe(deadline).map_err(|cause| self.failure(path, cause))
+    }
+
+    fn download(&self) -> Download {
+        let mirror = environment::text("GRIDSIGHT_MIRROR");
+        Download::new(self.url, Some(self.sha256)).through_mirror(mirror.as_deref())
+    }
+
+    fn failure(&self, path: PathBuf, cause: Error) -> Error {
+        Error::Pretrained { url: self.url.into(), path, cause: cause.into() }
     }
 
     fn users_copy(&self) -> Option<PathBuf> {

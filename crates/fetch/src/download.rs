@@ -68,6 +68,11 @@ impl Download {
         Self { token, ..self }
     }
 
+    /// Asks the first address once, and fails unless it starts to send the file within `deadline`.
+    pub(crate) fn probe(&self, deadline: Duration) -> Result<(), Error> {
+        Client::new(Some(deadline)).get(&self.urls[0], 0, self.token.as_deref()).map(drop)
+    }
+
     /// Downloads to `destination`, making its folder if need be.
     ///
     /// The file appears only once it is whole and matches its digest. If it is already there with
@@ -95,7 +100,7 @@ impl Download {
         let mut transfer = Transfer {
             download: self,
             destination,
-            client: Client::new(),
+            client: Client::new(None),
             partial,
             progress: &mut progress,
         };

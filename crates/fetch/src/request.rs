@@ -30,7 +30,8 @@ pub(crate) struct Reply {
 }
 
 impl Client {
-    pub(crate) fn new() -> Self {
+    /// `deadline` bounds each whole request. Without one, only silence is bounded.
+    pub(crate) fn new(deadline: Option<Duration>) -> Self {
         let found = rustls_native_certs::load_native_certs();
         let certificate_problem = found.certs.is_empty().then(|| {
             let causes: String = found.errors.iter().map(|error| format!(" ({error})")).collect();
@@ -51,6 +52,7 @@ impl Client {
         let config = Agent::config_builder()
             .tls_config(tls)
             .user_agent(concat!("gridsight/", env!("CARGO_PKG_VERSION")))
+            .timeout_global(deadline)
             .timeout_resolve(Some(CONNECT_LIMIT))
             .timeout_connect(Some(CONNECT_LIMIT))
             .timeout_per_read(Some(SILENCE_LIMIT))

@@ -60,6 +60,11 @@ impl Model {
         tensor_file::open(path.as_ref(), |mut file| describe(&file)?.model(&mut file))
     }
 
+    /// Reads a model file's [origin](Self::origin), without its weights.
+    pub fn read_origin(path: impl AsRef<Path>) -> Result<BTreeMap<String, String>, Error> {
+        tensor_file::open(path.as_ref(), |file| Ok(describe(&file)?.origin))
+    }
+
     /// Reads a model file with its extras.
     pub fn open_with_extras(path: impl AsRef<Path>) -> Result<(Self, Extras), Error> {
         tensor_file::open(path.as_ref(), |mut file| {

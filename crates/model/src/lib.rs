@@ -10,6 +10,7 @@ mod graph;
 mod initialize;
 mod kind;
 pub mod limits;
+pub mod lineage;
 mod model;
 mod op;
 mod parameter;

@@ -1,10 +1,11 @@
 //! What a file says about its network: gridsight's entries in JSON, and Ultralytics' in Python.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use gridsight_encoding::Head;
 use gridsight_geometry::{Alignment, DEFAULT_PADDING, Overlap, ResizeMode};
-use gridsight_model::Spec;
+use gridsight_model::{Spec, lineage};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -89,6 +90,17 @@ pub(crate) fn write_ultralytics(spec: &Spec) -> Vec<Entry> {
         entry("channels", 3),
         entry("args", "{'dynamic': False, 'nms': False}"),
     ]
+}
+
+/// The keys of a model's origin that a file holds under the same names.
+const LINEAGE: [&str; 2] = [lineage::BASE_MODEL, lineage::LICENSE];
+
+pub(crate) fn write_lineage(origin: &BTreeMap<String, String>) -> impl Iterator<Item = Entry> {
+    LINEAGE.into_iter().filter_map(|key| Some(entry(key, origin.get(key)?)))
+}
+
+pub(crate) fn read_lineage(entries: &[Entry]) -> BTreeMap<String, String> {
+    LINEAGE.into_iter().filter_map(|key| Some((key.into(), find(entries, key)?.into()))).collect()
 }
 
 pub(crate) fn find<'a>(entries: &'a [Entry], key: &str) -> Option<&'a str> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use gridsight_detect::Precision;
 use gridsight_evaluate::PictureRecord;
 use gridsight_loader::Source;
-use gridsight_model::{Model, Spec};
+use gridsight_model::{Model, Spec, lineage};
 use gridsight_recipe::{Context, Plan, Recipe};
 use gridsight_torch::tch::Device;
 use gridsight_torch::{Compute, Group, LearnerSettings, restore_batch_norm};
@@ -20,7 +20,7 @@ use crate::event::Listener;
 use crate::fingerprint::Fingerprint;
 use crate::position::Position;
 use crate::speed::StepTimer;
-use crate::start::{Start, lineage, without_folders};
+use crate::start::{Start, without_folders};
 
 /// A run on a GPU repays cuDNN's autotuning if it has this many pictures and this many seconds.
 const LONG_RUN_PICTURES: usize = 1_000_000;
@@ -211,7 +211,7 @@ impl Job<'_> {
             weights: plan.recipe.weights.as_deref().and_then(Path::file_name).map(Into::into),
             ..plan.recipe.clone()
         };
-        let mut origin = lineage(first);
+        let mut origin = lineage::of(first.origin());
         origin
             .extend(PictureRecord::new(files(self.train), files(self.validation)).origin_entries());
         origin.extend([plan.loss.origin_entry(), (RECIPE_KEY.into(), recipe.to_toml())]);

@@ -1,10 +1,13 @@
 //! `gridsight info`: a network's layers, shapes and costs.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use gridsight::encoding::{BoxCoding, Grid, Head};
 use gridsight::geometry::{Overlap, ResizeMode};
-use gridsight::model::{Activation, Architecture, ModelKind, Op, Spec, numbered_classes};
+use gridsight::model::{
+    Activation, Architecture, Model, ModelKind, Op, Spec, lineage, numbered_classes,
+};
 use gridsight::onnx::Conventions;
 use gridsight::{Fit, darknet};
 use serde::Serialize;
@@ -50,6 +53,9 @@ struct Summary<'a> {
     nms: bool,
     overlap: Overlap,
     classes: &'a [String],
+    /// The pretrained model that its training began with, and the licence of those weights.
+    base_model: Option<&'a String>,
+    license: Option<&'a String>,
     heads: Vec<HeadRow<'a>>,
     layers: Vec<LayerRow<'a>>,
 }
@@ -84,11 +90,11 @@ struct LayerRow<'a> {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
-    let (mut spec, conventions) = open(&args.model)?;
+    let Opened { mut spec, conventions, origin } = open(&args.model)?;
     if let Some(count) = args.classes {
         spec = spec.reheaded(numbered_classes(count.get().into()), spec.input, None)?;
     }
-    let summary = Summary::of(&spec, conventions)?;
+    let summary = Summary::of(&spec, conventions, &origin)?;
     let mut out = io::BufWriter::new(output::stdout());
     if args.json {
         serde_json::to_writer(&mut out, &summary)?;
@@ -100,13 +106,24 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     Ok(out.flush()?)
 }
 
-fn open(args: &ModelArgs) -> anyhow::Result<(Spec, Option<Conventions>)> {
+struct Opened {
+    spec: Spec,
+    conventions: Option<Conventions>,
+    origin: BTreeMap<String, String>,
+}
+
+fn open(args: &ModelArgs) -> anyhow::Result<Opened> {
     let path = args.path()?;
     let options = args.options();
     let kind = options.kind_of(path)?;
     if kind == ModelKind::Onnx {
         let loaded = args.loaded()?;
-        return Ok((loaded.model.into_parts().0, loaded.conventions));
+        let origin = loaded.model.origin().clone();
+        return Ok(Opened {
+            spec: loaded.model.into_parts().0,
+            conventions: loaded.conventions,
+            origin,
+        });
     }
     let Some(architecture) = Architecture::find(path)? else {
         let spec = gridsight::load_spec(path, &options)?;
@@ -116,15 +133,24 @@ fn open(args: &ModelArgs) -> anyhow::Result<(Spec, Option<Conventions>)> {
         {
             note(format_args!("note: {text}"));
         }
-        return Ok((spec, None));
+        let origin = match kind {
+            ModelKind::Safetensors => Model::read_origin(path)?,
+            _ => BTreeMap::new(),
+        };
+        return Ok(Opened { spec, conventions: None, origin });
     };
     let input = options.size.unwrap_or(architecture.input());
     let spec = architecture.spec(architecture.usual_spec().classes.clone(), input, None)?;
-    Ok((Spec { resize: options.resize(spec.resize), ..spec }, None))
+    let spec = Spec { resize: options.resize(spec.resize), ..spec };
+    Ok(Opened { spec, conventions: None, origin: BTreeMap::new() })
 }
 
 impl<'a> Summary<'a> {
-    fn of(spec: &'a Spec, conventions: Option<Conventions>) -> anyhow::Result<Self> {
+    fn of(
+        spec: &'a Spec,
+        conventions: Option<Conventions>,
+        origin: &'a BTreeMap<String, String>,
+    ) -> anyhow::Result<Self> {
         let Spec { graph, classes, input, resize, overlap } = spec;
         let name = |id: usize| graph.nodes()[id].name.as_str();
         let costs = graph.shapes(*input)?.into_iter().zip(graph.flops(*input)?);
@@ -167,6 +193,8 @@ impl<'a> Summary<'a> {
             nms: graph.needs_nms(),
             overlap: *overlap,
             classes,
+            base_model: origin.get(lineage::BASE_MODEL),
+            license: origin.get(lineage::LICENSE),
             heads: heads.collect(),
             layers,
         })
@@ -208,6 +236,11 @@ impl<'a> Summary<'a> {
         writeln!(out, "\ninput       {}x{}, {}{padding}", self.width, self.height, self.resize)?;
         if let Some(FileInput { family, colors, scale }) = &self.file {
             writeln!(out, "family      {family}: colors {colors}, scale {scale}")?;
+        }
+        for (label, text) in [("based on", self.base_model), ("licence", self.license)] {
+            if let Some(text) = text {
+                writeln!(out, "{label:12}{}", printable(text))?;
+            }
         }
         let names = printable(&self.classes[..self.classes.len().min(SHOWN_CLASSES)].join(", "));
         let more = if self.classes.len() > SHOWN_CLASSES { ", …" } else { "" };

@@ -17,6 +17,8 @@ repository, file, picture = sys.argv[1:]
 path = hf_hub_download(repository, file)
 model = timm.create_model(repository.removeprefix("timm/")).eval()
 model.load_state_dict(load_file(path))
+if "mobilenetv4" in repository:
+    del model.blocks[-1]  # gridsight leaves this one wide layer out.
 pixels = np.asarray(Image.open(picture)) / 255
 pixels = (pixels - model.pretrained_cfg["mean"]) / model.pretrained_cfg["std"]
 with torch.no_grad():

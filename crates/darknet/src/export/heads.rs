@@ -33,7 +33,9 @@ impl Writer<'_> {
                 self.section("region", &[&grid[..], &rest].concat());
             }
             (Layout::AnchorFree { .. }, ..) => {
-                return Err(self.refuse(*node, "Darknet has no anchor-free head"));
+                let reason = "Darknet has no anchor-free head; export to ONNX, or train a model \
+                              with anchors, as `train --model mobilenetv3-small` does";
+                return Err(self.refuse(*node, reason));
             }
             (_, BoxCoding::Exponential { scale_xy }, Sigmoid) => self.yolo(head, scale_xy, false),
             (_, BoxCoding::Squared { scale_xy }, Sigmoid) => {

@@ -56,6 +56,7 @@ fn file(model: &Model, outputs: Outputs) -> Result<File<'_>, Error> {
     model.check_magnitudes()?;
     let Writer { graph, layers, .. } = translate(model, outputs)?;
     let mut metadata_props = metadata::Own::write(model.spec());
+    metadata_props.extend(metadata::write_lineage(model.origin()));
     if outputs == Outputs::Ultralytics {
         metadata_props.extend(metadata::write_ultralytics(model.spec()));
     }

@@ -20,7 +20,6 @@ mod source;
 mod tensor;
 mod walk;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use gridsight_encoding::Layout;
@@ -104,10 +103,8 @@ fn import(source: &Source, options: &Options) -> Result<Import, Error> {
         (None, Some(own)) => own.classes,
         (None, None) => classes::names(&source.metadata, graph.classes(), &mut notes)?,
     };
-    let mut origin = BTreeMap::from([("family".into(), family.to_string())]);
-    if let Some(license) = metadata::find(&source.metadata, "license") {
-        origin.insert("license".into(), license.into());
-    }
+    let mut origin = metadata::read_lineage(&source.metadata);
+    origin.insert(gridsight_model::lineage::FAMILY.into(), family.to_string());
     let spec = Spec { graph, classes, input: picture.size, resize, overlap };
     let model = Model::new(spec, weights)?.with_origin(origin);
     Ok(Import { model, conventions: Conventions { family, colors, scale }, notes })

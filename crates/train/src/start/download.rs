@@ -9,7 +9,8 @@ use gridsight_recipe::Recipe;
 use crate::error::{Error, Result};
 use crate::event::{Event, Listener};
 
-type Fetched = std::result::Result<PathBuf, gridsight_fetch::Error>;
+/// How long the default detector's host has to answer.
+const PROBE_DEADLINE: Duration = Duration::from_secs(5);
 
 pub(super) struct Downloads<'a, 'b> {
     listener: &'a mut Listener<'b>,
@@ -21,21 +22,16 @@ impl<'a, 'b> Downloads<'a, 'b> {
         Self { listener, time_taken: Duration::ZERO }
     }
 
-    /// Fetches the default detector. If its host cannot be reached, this soon says so and is false.
+    /// Whether the default detector can be had. If it cannot, this says so within seconds.
     pub(super) fn has_default_detector(&mut self) -> Result<bool> {
         let detector = Pretrained::named(Recipe::PRETRAINED)?;
-        match self.timed(|progress| detector.fetch(progress)) {
-            Ok(_) => Ok(true),
-            Err(error) if true => {
-                self.listener.warn(format!(
-                    "{} cannot be had, so this run starts from an ImageNet backbone, which learns \
-                     more slowly: {error}",
-                    detector.name
-                ));
-                Ok(false)
-            }
-            Err(error) => Err(error.into()),
-        }
+        let Err(error) = self.timed(|_| detector.probe(PROBE_DEADLINE)) else { return Ok(true) };
+        self.listener.warn(format!(
+            "{} cannot be had, so this run starts from an ImageNet backbone, which learns more \
+             slowly: {error}",
+            detector.name
+        ));
+        Ok(false)
     }
 
     pub(super) fn detector(&mut self, detector: &Pretrained) -> Result<PathBuf> {
@@ -51,7 +47,7 @@ impl<'a, 'b> Downloads<'a, 'b> {
             })
     }
 
-    fn timed(&mut self, fetch: impl FnOnce(&mut dyn FnMut(Progress)) -> Fetched) -> Fetched {
+    fn timed<T>(&mut self, fetch: impl FnOnce(&mut dyn FnMut(Progress)) -> T) -> T {
         let started = Instant::now();
         let fetched = fetch(&mut |Progress { received, total, retry_in, .. }| {
             if let Some(pause) = retry_in {

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use gridsight_fetch::Pretrained;
+use gridsight_model::lineage::{self, BASE_MODEL, FAMILY, LICENSE};
 use gridsight_model::{Architecture, Model, ModelKind, Weights, transfer};
 use gridsight_recipe::{FirstWeights, Network, Recipe};
 
@@ -16,13 +17,6 @@ use self::download::Downloads;
 pub(crate) use self::files::architecture;
 use crate::error::{Error, Result};
 use crate::event::Listener;
-
-/// The keys of a model's origin that say what it descends from. Every later model keeps them.
-const LINEAGE: [&str; 3] = [BASE_MODEL, LICENSE, FAMILY];
-const BASE_MODEL: &str = "base_model";
-const LICENSE: &str = "license";
-/// Only a model that came from an ONNX file has this key.
-const FAMILY: &str = "family";
 
 pub(crate) struct Start {
     /// The recipe's `model`, or what [`Recipe::AUTO`] came to.
@@ -115,7 +109,11 @@ impl Start {
             }
             Knowledge::Detector { name, model } => {
                 let anchors = network.fitted.as_ref().map(|fit| &fit.anchors[..]);
-                (model.reheaded(spec.classes.clone(), spec.input, anchors)?, name, lineage(model))
+                (
+                    model.reheaded(spec.classes.clone(), spec.input, anchors)?,
+                    name,
+                    lineage::of(model.origin()),
+                )
             }
         };
         origin.entry(BASE_MODEL.into()).or_insert_with(|| without_folders(name));
@@ -132,13 +130,6 @@ impl Start {
             }
         }
     }
-}
-
-/// The part of `model`'s origin that says what it descends from.
-pub(crate) fn lineage(model: &Model) -> BTreeMap<String, String> {
-    let mut origin = model.origin().clone();
-    origin.retain(|key, _| LINEAGE.contains(&key.as_str()));
-    origin
 }
 
 /// A path's last part, since model files get passed around.

@@ -12,7 +12,7 @@ use super::{raw_outputs, script};
 #[test]
 #[ignore = "needs GRIDSIGHT_REFERENCE"]
 fn backbones_give_timms_features() {
-    for name in ["mobilenetv3-small", "resnet18", "resnet50"] {
+    for name in ["mobilenetv3-small", "mobilenetv4-small", "resnet18", "resnet50"] {
         let architecture = Architecture::named(name).unwrap();
         let folder = tempfile::tempdir().unwrap();
         let spec = small(&architecture);

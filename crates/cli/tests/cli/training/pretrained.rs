@@ -31,6 +31,11 @@ fn an_anchor_free_head_learns_and_fine_tuning_its_export_keeps_that_and_its_lice
         let after = workshop.score(&format!("{model} data"), "AP");
         assert!(after >= before - 0.02, "{model}: {after} after {before}");
     }
+    let refusal = workshop.fail("export again/last.safetensors --to darknet --out again.cfg", 1);
+    assert!(refusal.contains("--model mobilenetv3-small"), "{refusal}");
+    let exported = gridsight::load_model(workshop.path("again.onnx"), &Default::default()).unwrap();
+    assert_eq!(exported.origin()["license"], "Apache-2.0");
+    assert!(workshop.succeed("info again/last.safetensors").contains("based on    yolox-nano"));
     let again = Model::open(workshop.path("again/last.safetensors")).unwrap();
     let origin = again.origin();
     assert_eq!([&origin["base_model"], &origin["license"]], ["yolox-nano", "Apache-2.0"]);
@@ -67,7 +72,11 @@ fn a_model_that_is_named_is_never_replaced_and_from_scratch_downloads_nothing() 
 #[ignore = "downloads a backbone; runs with the tests that need GRIDSIGHT_REFERENCE"]
 fn without_the_default_detector_a_run_starts_from_imagenet_and_says_so_twice() {
     let workshop = Workshop::tiny();
-    let output = workshop.command("train data --epochs 1").output().unwrap();
+    // This host takes the connection, and then never answers.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mirror = format!("http://{}", silent.local_addr().unwrap());
+    let output =
+        workshop.command("train data --epochs 1").env("GRIDSIGHT_MIRROR", mirror).output().unwrap();
     let message = message_of(&output, 0);
     assert!(message.contains("yolox-nano cannot be had") && message.contains("the backbone timm/"));
     assert!(String::from_utf8_lossy(&output.stdout).contains("an ImageNet backbone"));
