@@ -28,7 +28,7 @@ pub(crate) struct Args {
 enum Dataset {
     /// Generated shapes, learnt from scratch; nothing is downloaded
     Shapes,
-    /// Photos of blood cells, learnt on a pretrained backbone; both are downloaded
+    /// Photos of blood cells, learnt from a pretrained model; both are downloaded
     Bccd,
 }
 

@@ -89,7 +89,6 @@ impl LossSettings {
 
     /// The default for anchor-free heads.
     pub const ANCHOR_FREE: Self = Self {
-        iou_as_objectness: false,
         box_weight: 5.0,
         scale_with_classes: false,
         truth_balance: 0.0,

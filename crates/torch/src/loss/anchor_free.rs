@@ -44,20 +44,7 @@ impl Loss {
             let errors = distribution_errors(&raw_boxes, &distances, bins as i64)?;
             box_errors = box_errors.f_add(&errors.f_mul_scalar(DISTRIBUTION_SHARE)?)?;
         }
-        let mut quality = iou.f_detach()?;
-        let x = |name: &str| std::env::var(name).is_ok();
-        if x("X_ALIGN") {
-            let cg = truths.classes.f_flatten(0, 1)?.f_unsqueeze(1)?.f_to_kind(kind)?;
-            let mut score = row_sums(&positives.classes()?.f_detach()?.f_sigmoid()?.f_mul(&cg)?)?;
-            if self.slots.head().has_objectness() {
-                score *= positives.objectness()?.detach().sigmoid();
-            }
-            let m = score.sqrt() * quality.pow_tensor_scalar(6) * &is_real;
-            quality = &m / (m.amax(1, true) + 1e-20) * (&quality * &is_real).amax(1, true);
-        }
-        if x("X_BOXQ") {
-            box_errors = box_errors * &quality * 1.5;
-        }
+        let quality = iou.f_detach()?;
         let boxes = total(box_errors)?.f_mul_scalar(settings.box_weight)?;
 
         let has_objectness = self.slots.head().has_objectness();
