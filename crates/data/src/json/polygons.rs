@@ -69,9 +69,14 @@ fn is_space(byte: &u8) -> bool {
 /// after those. Signs and exponents are valid too, but too rare to be worth recognising.
 #[inline(always)]
 fn is_plain_list<S: Simd>(simd: S, text: &[u8], range: Range<usize>) -> bool {
-    let mut start = range.start;
-    loop {
-        // Each chunk starts where a number, or the space before it, does. Bit i is byte i.
+    // In each mask, bit i is byte i. These hold the chunk before's, whose top bits carry over.
+    let mut last_separators = u64::MAX;
+    let mut last_digits = 0;
+    let mut last_first_zeros = 0;
+    let mut is_in_fraction = false;
+    let after = |mask: u64, last: u64| mask << 1 | last >> 63;
+    let mut faults = 0;
+    for start in range.clone().step_by(64) {
         let Some(chunk) = text.get(start..start + 64) else { return false };
         let chunk = u8x64::from_slice(simd, chunk);
         let equal = |byte: u8| chunk.simd_eq(byte).to_bitmask();
@@ -80,26 +85,25 @@ fn is_plain_list<S: Simd>(simd: S, text: &[u8], range: Range<usize>) -> bool {
         let commas = equal(b',');
         let spaces = equal(b' ') | equal(b'\n') | equal(b'\r') | equal(b'\t');
 
-        let after_separator = (commas | spaces) << 1 | 1;
-        let leading_zeros = (equal(b'0') & after_separator) << 1 & digits;
+        let after_separator = after(commas | spaces, last_separators);
+        let first_zeros = equal(b'0') & after_separator;
         // Adding 1 just after a point carries through the digits, to the next byte that is not one.
-        let second_points = digits.wrapping_add(points << 1) & points;
-        let faults = !(digits | points | commas | spaces)
-            | ((points | commas) & !(digits << 1))
-            | (spaces & !after_separator)
-            | leading_zeros
-            | second_points;
+        let (fraction_ends, carries) =
+            digits.overflowing_add(points << 1 | u64::from(is_in_fraction));
+        let in_range = u64::MAX >> (start + 64).saturating_sub(range.end);
+        faults |= in_range
+            & (!(digits | points | commas | spaces)
+                | ((points | commas) & !after(digits, last_digits))
+                | (spaces & !after_separator)
+                | (digits & after(first_zeros, last_first_zeros))
+                | (points & fraction_ends));
 
-        let remaining = range.end - start;
-        if remaining <= 64 {
-            let ends_in_digit = remaining > 0 && digits >> (remaining - 1) & 1 == 1;
-            return ends_in_digit && faults.trailing_zeros() as usize >= remaining;
-        }
-        if faults != 0 || commas == 0 {
-            return false;
-        }
-        start += 64 - commas.leading_zeros() as usize;
+        last_separators = commas | spaces;
+        last_digits = digits;
+        last_first_zeros = first_zeros;
+        is_in_fraction = carries || points >> 63 == 1;
     }
+    faults == 0 && text[range].last().is_some_and(u8::is_ascii_digit)
 }
 
 #[cfg(test)]
