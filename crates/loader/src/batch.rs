@@ -23,7 +23,7 @@ use crate::warp::paint;
 pub struct Request {
     /// Decides the order of the pictures, and how each is varied.
     pub epoch: usize,
-    /// The step within the epoch, from 0 to below [`Loader::steps_per_epoch`].
+    /// The step within the epoch, from 0 to below [`Loader::steps_per_epoch`](crate::Loader::steps_per_epoch).
     pub step: usize,
     /// How much the pictures vary.
     pub augmentation: Augmentation,

@@ -24,6 +24,10 @@ const VALIDATION_OVERHEAD: f64 = 1.0;
 const VALIDATION_SHARE: f64 = 0.04;
 /// A pretrained backbone is frozen down to this stride, which saves its costliest layers.
 const BACKBONE_FREEZE_STRIDE: u32 = 4;
+/// The factor on the rate for a pretrained backbone, which its untrained neck would otherwise spoil.
+const PRETRAINED_BACKBONE_RATE: f64 = 0.3;
+/// And that for the prediction layers of a detector on a new task, which have the most to learn.
+const NEW_TASK_HEAD_RATE: f64 = 5.0;
 /// The share of the usual rate at which a detector learns a new task.
 const TRANSFER_SHARE: f64 = 1.0 / 3.0;
 /// For one that knows the task, the share is its number of updates over this, since a run must have
@@ -79,12 +83,13 @@ impl Plan {
 
         let schedule = recipe.schedule;
         let learning_rate = usual_rate(recipe, length, batch, spec.input, context);
-        let (backbone_rate, head_rate) = match context.first_weights {
-            FirstWeights::Random | FirstWeights::Detector { knows_the_task: true, .. } => {
-                (1.0, 1.0)
-            }
-            FirstWeights::Backbone => (1.0, 1.0),
-            FirstWeights::Detector { knows_the_task: false, .. } => (1.0, 5.0),
+        let backbone_rate = match context.first_weights {
+            FirstWeights::Backbone => PRETRAINED_BACKBONE_RATE,
+            FirstWeights::Random | FirstWeights::Detector { .. } => 1.0,
+        };
+        let head_rate = match context.first_weights {
+            FirstWeights::Detector { knows_the_task: false, .. } => NEW_TASK_HEAD_RATE,
+            _ => 1.0,
         };
         let timetable = Timetable {
             learning_rate: schedule.learning_rate.unwrap_or(learning_rate),

@@ -99,7 +99,7 @@ impl Start {
         }
     }
 
-    /// The run's first model, whose origin is its [`lineage`].
+    /// The run's first model, whose origin is its [lineage](gridsight_model::lineage).
     pub(crate) fn model(&self, network: &Network, seed: u64) -> Result<Model> {
         let spec = &network.spec;
         let (model, name, mut origin) = match &self.knowledge {
