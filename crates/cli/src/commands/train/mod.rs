@@ -89,7 +89,7 @@ pub(crate) struct Args {
 }
 
 /// Reads a duration with units, or a bare number of seconds.
-pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+fn duration(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     (seconds.or_else(|| humantime::parse_duration(text).ok()))
         .filter(|duration| !duration.is_zero())

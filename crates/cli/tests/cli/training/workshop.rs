@@ -1,6 +1,7 @@
 //! A scratch folder with a generated dataset, in which the commands run.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -59,6 +60,7 @@ impl Workshop {
         command.env("GRIDSIGHT_MODELS", self.path("models"));
         command.env("GRIDSIGHT_MIRROR", "http://127.0.0.1:1").env("no_proxy", "127.0.0.1");
         command.env("GRIDSIGHT_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("downloads"));
+        heed_signals(&mut command);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -105,4 +107,17 @@ pub(super) fn message_of(output: &Output, status: i32) -> String {
 
 pub(super) fn signal(child: &Child, name: &str) {
     output_of(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]));
+}
+
+/// Tests that run under `nohup` or in the background ignore these, and so would their children.
+#[allow(unsafe_code, reason = "no safe call sets what a child does on a signal")]
+fn heed_signals(command: &mut Command) {
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        });
+    }
 }

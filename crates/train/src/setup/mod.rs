@@ -1,5 +1,7 @@
 //! What a run begins with, new or resumed.
 
+mod measure;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
@@ -7,28 +9,22 @@ use std::time::Duration;
 use gridsight_detect::Precision;
 use gridsight_evaluate::PictureRecord;
 use gridsight_loader::Source;
-use gridsight_model::{Model, Spec, lineage};
+use gridsight_model::{Model, lineage};
 use gridsight_recipe::{Context, Plan, Recipe};
 use gridsight_torch::tch::Device;
-use gridsight_torch::{Compute, Group, LearnerSettings, restore_batch_norm};
-use ndarray::{Array4, ArrayD};
-use rayon::prelude::*;
+use gridsight_torch::{Compute, Group, LearnerSettings};
+use ndarray::ArrayD;
 
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Result};
 use crate::event::Listener;
 use crate::fingerprint::Fingerprint;
 use crate::position::Position;
-use crate::speed::StepTimer;
 use crate::start::{Start, without_folders};
 
 /// A run on a GPU repays cuDNN's autotuning if it has this many pictures and this many seconds.
 const LONG_RUN_PICTURES: usize = 1_000_000;
 const LONG_RUN_SECONDS: f64 = 600.0;
-/// The pictures that an imported model's batch norms are measured on.
-const NORM_PICTURES: usize = 32;
-/// The share of a time limit after which no more steps are started to measure the speed.
-const MEASURING_SHARE: f64 = 0.02;
 /// The key of a model's origin that holds the recipe that it was trained by, as TOML.
 const RECIPE_KEY: &str = "training.recipe";
 
@@ -128,46 +124,6 @@ impl Job<'_> {
             },
             downloading: start.downloading,
         })
-    }
-
-    /// `model` with the batch norms that its exporter folded away, measured on training pictures.
-    fn with_batch_norm(&self, model: &Model) -> Result<Model> {
-        let Spec { input, resize, .. } = *model.spec();
-        let count = NORM_PICTURES.min(self.train.len()).div_ceil(self.group.ranks());
-        let shape = (count, input.height as usize, input.width as usize, 3);
-        let mut images = Array4::from_elem(shape, resize.padding());
-        let pixels = images.as_slice_mut().expect("a new array is in standard layout");
-        let train = self.train;
-        let earlier = self.group.rank() * count;
-        let all = self.group.ranks() * count;
-        pixels.par_chunks_mut(input.pixels() * 3).enumerate().for_each(|(nth, pixels)| {
-            let first = (earlier + nth) * train.len() / all;
-            // The loader names any picture that cannot be read. Here the next one stands in for it.
-            for index in (first..train.len()).take(NORM_PICTURES) {
-                if train.fit(index, input, resize, pixels).is_ok() {
-                    break;
-                }
-            }
-        });
-        restore_batch_norm(model, images.view(), self.device, self.group)
-            .map_err(|error| Error::from(error).explained(count, input))
-    }
-
-    /// The pixels a second that all ranks together train on, from a small part of a time `limit`.
-    fn measure_speed(
-        &self,
-        model: &Model,
-        plan: &Plan,
-        compute: Compute,
-        limit: f64,
-    ) -> Result<f64> {
-        let mut settings = learner_settings(plan, compute, self);
-        settings.autotune = false;
-        let timer = StepTimer::with_settings(model.clone(), settings);
-        let patience = Duration::from_secs_f64(MEASURING_SHARE * limit);
-        let mut speed = [timer.estimate_images_per_second(patience)?];
-        self.group.sum_numbers(&mut speed)?;
-        Ok(speed[0] * model.input().pixels() as f64)
     }
 
     /// Takes whatever the job leaves open from `saved`. Anything else must be as it was.
