@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::device;
-use crate::loss::{CLASSES, INPUT, numbers, tensors, truths};
+use crate::loss::{CLASSES, INPUT, finite_difference, numbers, tensors, truths};
 use crate::scalar_loss::{
     CLASS_WEIGHTS, Centered, Outputs, binary_cross_entropy, centered, ciou, iou,
 };
@@ -183,14 +183,8 @@ fn each_head_s_loss_equals_its_scalar_version_and_passes_finite_differences() {
 
         found.total().unwrap().backward();
         for (level, output) in outputs.iter().enumerate() {
-            let length = batch[0][level].len();
             for (at, found) in numbers(&output.grad()).into_iter().enumerate().step_by(5) {
-                let nudged = |by: f64| {
-                    let mut outputs = batch[at / length].clone();
-                    outputs[level][at % length] += by;
-                    scalar(at / length, &outputs).iter().sum::<f64>()
-                };
-                let expected = (nudged(1e-6) - nudged(-1e-6)) / 2e-6;
+                let expected = finite_difference(&batch, level, at, scalar);
                 assert!(
                     (found - expected).abs() < 1e-4,
                     "{seed}, value {at}: {found} for {expected}"

@@ -127,17 +127,12 @@ fn every_loss_equals_its_scalar_version_and_passes_finite_differences() {
 
         terms.total().unwrap().backward();
         for (level, output) in outputs.iter().enumerate() {
-            let (gradient, length) = (numbers(&output.grad()), batch[0][level].len());
+            let gradient = numbers(&output.grad());
             // Every positive's numbers have a gradient; of the many zeros, a sample is enough.
             for (at, found) in
                 gradient.into_iter().enumerate().filter(|(at, found)| *found != 0.0 || at % 7 == 0)
             {
-                let nudged = |by: f64| {
-                    let mut outputs = batch[at / length].clone();
-                    outputs[level][at % length] += by;
-                    scalar(at / length, &outputs).iter().sum::<f64>()
-                };
-                let expected = (nudged(1e-6) - nudged(-1e-6)) / 2e-6;
+                let expected = finite_difference(&batch, level, at, scalar);
                 assert!(
                     (found - expected).abs() < 1e-5,
                     "{name}, value {at}: {found} for {expected}"
@@ -145,6 +140,22 @@ fn every_loss_equals_its_scalar_version_and_passes_finite_differences() {
             }
         }
     }
+}
+
+/// The slope of the sum of a picture's `terms` along value `at` of the whole batch's `level`.
+pub(crate) fn finite_difference<const TERMS: usize>(
+    batch: &[Outputs],
+    level: usize,
+    at: usize,
+    terms: impl Fn(usize, &Outputs) -> [f64; TERMS],
+) -> f64 {
+    let length = batch[0][level].len();
+    let nudged = |by: f64| {
+        let mut outputs = batch[at / length].clone();
+        outputs[level][at % length] += by;
+        terms(at / length, &outputs).iter().sum::<f64>()
+    };
+    (nudged(1e-6) - nudged(-1e-6)) / 2e-6
 }
 
 /// One picture's output for `level`, and the gradient of the term called `term`.
